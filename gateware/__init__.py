@@ -1,0 +1,1 @@
+"""Board-independent Amaranth components, and the lowering of a network onto them."""

@@ -1,0 +1,102 @@
+"""What the hardware of any network offers to the top level, the benches and the reports."""
+
+from dataclasses import astuple, dataclass
+from typing import Literal, TypeAlias, get_args
+
+from amaranth import Value
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from tritree.model.checks import check_int
+from tritree.model.network import Network
+
+Target: TypeAlias = Literal["generic", "xc7"]
+CLASS_BITS = 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Choices that change a core's area and speed, and never its answers.
+
+    ``interval`` is the most cycles that a frame may take; None picks the default. ``pipeline`` is
+    the levels of logic between two registers of a tree core. ``scores`` sends the class scores
+    above the class index.
+    """
+
+    target: Target = "generic"
+    interval: int | None = None
+    pipeline: int = 1
+    scores: bool = False
+
+    def __post_init__(self) -> None:
+        if self.target not in get_args(Target):
+            raise ValueError(f"target must be generic or xc7, not {self.target!r}")
+        if self.interval is not None:
+            check_int("interval", self.interval, 1, 1 << 40)
+        check_int("pipeline", self.pipeline, 1, 64)
+
+
+@dataclass(frozen=True)
+class Area:
+    """7-series resources."""
+
+    lut: int = 0
+    ff: int = 0
+    carry4: int = 0
+    bram36: float = 0
+    dsp: int = 0
+
+    def __add__(self, other: "Area") -> "Area":
+        return Area(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One part of a core: its estimated area, and the cycles that a frame keeps it busy."""
+
+    name: str
+    area: Area
+    cycles: int
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A tap on the output of layer number ``layer``, by which a bench finds a fault.
+
+    In each cycle that ``valid`` is high, ``data`` holds the layer's next values in C order, the
+    first in the lowest bits, each as wide as the layer's format.
+    """
+
+    layer: int
+    valid: Value
+    data: Value
+
+
+class Core(wiring.Component):
+    """A whole network: raw beats in, and one result out for each frame.
+
+    A beat of ``i`` holds ``lanes`` input values, the first in the lowest bits. ``o`` carries the
+    class index in its lowest byte, then with ``Options.scores`` each score in ``score_bits`` bits.
+
+    With no gap or stall, a result is taken ``latency`` cycles after the last beat of a lone frame,
+    and back-to-back frames settle to one each ``interval`` cycles. The constructor sets these,
+    ``stages`` and ``probes``.
+    """
+
+    latency: int
+    interval: int
+    stages: tuple[Stage, ...]
+    probes: tuple[Probe, ...]
+
+    def __init__(self, network: Network, options: Options, *, lanes: int) -> None:
+        self.network, self.options, self.lanes = network, options, lanes
+        # Whole bytes, so that a host reads scores without shifting.
+        self.score_bits = -(-network.formats[-1].bits // 8) * 8 if options.scores else 0
+        beat = data.StructLayout({"data": lanes * network.input.format.bits, "last": 1})
+        result = CLASS_BITS + len(network.labels) * self.score_bits
+        super().__init__({"i": In(stream.Signature(beat)), "o": Out(stream.Signature(result))})
+
+    @property
+    def area(self) -> Area:
+        """The estimate for the whole core."""
+        return sum((stage.area for stage in self.stages), Area())

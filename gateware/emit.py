@@ -1,0 +1,53 @@
+"""Verilog and the manifest that describes it."""
+
+import json
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+from amaranth.back import verilog
+from amaranth.lib import wiring
+
+from tritree.gateware.core import Core
+from tritree.gateware.top import TOP_NAME, Top
+from tritree.model.atomic import staging
+from tritree.model.file import digest
+
+VERILOG_FILE = f"{TOP_NAME}.v"
+MANIFEST_FILE = "manifest.json"
+
+
+def to_verilog(design: wiring.Component, name: str) -> str:
+    """Self-contained Verilog that depends on neither the system's Yosys nor any file path."""
+    with patch.dict(os.environ, AMARANTH_USE_YOSYS="builtin"):
+        return str(verilog.convert(design, name=name, emit_src=False))
+
+
+def manifest(core: Core) -> dict[str, Any]:
+    """What a host or a bench must know to drive ``core``."""
+    network = core.network
+    return {
+        "top": TOP_NAME,
+        "model_hash": digest(network),
+        "labels": list(network.labels),
+        "input": network.input.kind,
+        **asdict(network.input),
+        "options": asdict(core.options),
+        "value_bits": network.input.format.bits,
+        "values_per_beat": core.lanes,
+        "score_bits": core.score_bits,
+        "scores_signed": network.formats[-1].signed,
+        "latency_cycles": core.latency,
+        "interval_cycles": core.interval,
+    }
+
+
+def write_rtl(core: Core, folder: Path) -> Path:
+    """Write the Verilog and its manifest into ``folder``, and return the Verilog's path."""
+    source = to_verilog(Top(core), TOP_NAME)
+    with staging(folder) as scratch:
+        (scratch / VERILOG_FILE).write_text(source)
+        (scratch / MANIFEST_FILE).write_text(json.dumps(manifest(core), indent=2) + "\n")
+    return folder / VERILOG_FILE

@@ -1,0 +1,1 @@
+"""Streaming, shift-and-add cores for ternary spiking networks."""

@@ -1,0 +1,55 @@
+"""``tritree_top``: a core behind AXI4-Stream ports."""
+
+from amaranth import ClockDomain, Module, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from tritree.gateware.core import Core
+
+TOP_NAME = "tritree_top"
+
+
+class Top(wiring.Component):
+    """Renames the core's streams and adds no latency. ``aresetn`` is synchronous.
+
+    Each probe becomes the wires ``probe_<layer>_valid`` and ``probe_<layer>_data``, which drive
+    nothing and so cost nothing.
+    """
+
+    def __init__(self, core: Core) -> None:
+        self.core = core
+        super().__init__(
+            {
+                "aclk": In(1),
+                "aresetn": In(1),
+                "s_axis_tdata": In(len(core.i.payload.data)),
+                "s_axis_tvalid": In(1),
+                "s_axis_tready": Out(1),
+                "s_axis_tlast": In(1),
+                "m_axis_tdata": Out(len(core.o.payload)),
+                "m_axis_tvalid": Out(1),
+                "m_axis_tready": In(1),
+                "m_axis_tlast": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        m.domains.sync = sync = ClockDomain(local=True)
+        m.submodules.core = core = self.core
+        m.d.comb += [
+            sync.clk.eq(self.aclk),
+            sync.rst.eq(~self.aresetn),
+            core.i.payload.data.eq(self.s_axis_tdata),
+            core.i.payload.last.eq(self.s_axis_tlast),
+            core.i.valid.eq(self.s_axis_tvalid),
+            self.s_axis_tready.eq(core.i.ready),
+            self.m_axis_tdata.eq(core.o.payload),
+            self.m_axis_tlast.eq(1),
+            self.m_axis_tvalid.eq(core.o.valid),
+            core.o.ready.eq(self.m_axis_tready),
+        ]
+        for probe in core.probes:
+            for part, value in (("valid", probe.valid), ("data", probe.data)):
+                m.d.comb += Signal(len(value), name=f"probe_{probe.layer}_{part}").eq(value)
+        return m

@@ -1,0 +1,1 @@
+"""Fully parallel dendrite-tree cores."""

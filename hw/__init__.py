@@ -1,0 +1,1 @@
+"""Boards, shells, toolchains and reports."""

@@ -1,0 +1,1 @@
+"""The integer network, its golden model, and the means to train one."""

@@ -1,0 +1,100 @@
+"""The model file: integer tensors and one JSON description, in safetensors."""
+
+import hashlib
+import json
+from dataclasses import asdict, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, numpy, safe_open
+
+from tritree.model.atomic import write_whole
+from tritree.model.errors import TritreeError
+from tritree.model.formats import Format, Ints
+from tritree.model.inputs import INPUT_KINDS
+from tritree.model.layers import LAYER_KINDS
+from tritree.model.network import Network
+
+FORMAT_VERSION = 1
+_METADATA_KEY = "tritree"
+
+
+def save(network: Network, path: str | PathLike[str]) -> None:
+    """Write ``network`` to ``path``. If that fails, a file already there is untouched."""
+    write_whole(Path(path), _serialize(network))
+
+
+def load(path: str | PathLike[str]) -> Network:
+    """Read a model file. It holds only data: nothing in it is executed."""
+    if not Path(path).is_file():
+        raise TritreeError(f"{path}: no such model file")
+    try:
+        with safe_open(path, framework="numpy") as file:
+            metadata = file.metadata() or {}
+            if _METADATA_KEY not in metadata:
+                raise TritreeError(f"{path}: a safetensors file, but not a tritree model")
+            description = json.loads(metadata[_METADATA_KEY])
+            if description["format_version"] != FORMAT_VERSION:
+                raise TritreeError(
+                    f"{path}: model format {description['format_version']!r} is not the one that "
+                    f"this tritree reads ({FORMAT_VERSION}); upgrade tritree"
+                )
+            return _rebuild(description, {name: file.get_tensor(name) for name in file.keys()})
+    except SafetensorError as error:
+        raise TritreeError(f"{path}: truncated, or not a safetensors file ({error})") from error
+    except KeyError as error:
+        raise TritreeError(f"{path}: damaged model: no entry for {error}") from error
+    except (AttributeError, OverflowError, RecursionError, TypeError, ValueError) as error:
+        raise TritreeError(f"{path}: damaged model: {error}") from error
+
+
+def digest(network: Network) -> str:
+    """The SHA-256 of everything that decides the network's answers."""
+    return hashlib.sha256(_serialize(replace(network, notes={}))).hexdigest()
+
+
+def _serialize(network: Network) -> bytes:
+    tensors, layers = {}, []
+    for index, layer in enumerate(network.layers):
+        settings = {"kind": layer.kind}
+        for name, value in vars(layer).items():
+            if isinstance(value, np.ndarray):
+                # The narrowest type makes the bytes depend on the values alone.
+                narrowest = Format((), int(value.min()), int(value.max())).dtype
+                tensors[f"{index}.{name}"] = np.ascontiguousarray(value, dtype=narrowest)
+            else:
+                settings[name] = value
+        layers.append(settings)
+    description = {
+        "format_version": FORMAT_VERSION,
+        "input": {"kind": network.input.kind, **asdict(network.input)},
+        "layers": layers,
+        "labels": network.labels,
+        "notes": dict(network.notes),
+    }
+    return numpy.save(tensors, {_METADATA_KEY: json.dumps(description, sort_keys=True)})
+
+
+def _rebuild(description: dict[str, Any], tensors: dict[str, Ints]) -> Network:
+    settings = description["layers"]
+    for name, tensor in tensors.items():
+        index, _, field = name.partition(".")
+        if not index.isdecimal() or int(index) >= len(settings):
+            raise ValueError(f"tensor {name!r} belongs to no layer")
+        settings[int(index)][field] = tensor
+    return Network(
+        input=_construct(INPUT_KINDS, description["input"]),
+        layers=tuple(_construct(LAYER_KINDS, entry) for entry in settings),
+        labels=tuple(description["labels"]),
+        notes=dict(description["notes"]),
+    )
+
+
+def _construct(kinds: dict[str, Any], entry: dict[str, Any]) -> Any:
+    fields = {name: tuple(item) if isinstance(item, list) else item for name, item in entry.items()}
+    kind = fields.pop("kind")
+    if kind not in kinds:
+        raise ValueError(f"unknown kind {kind!r}; a newer tritree may have written it")
+    return kinds[kind](**fields)

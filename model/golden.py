@@ -1,0 +1,50 @@
+"""The golden model: the integers that PyTorch and the hardware must both produce."""
+
+from collections import deque
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tritree.model.checks import check_array
+from tritree.model.formats import Ints
+from tritree.model.network import Network
+
+# Frames go through in batches whose widest layer holds about this many values.
+_BATCH_VALUES = 1 << 23
+
+
+def as_frames(network: Network, frames: ArrayLike) -> Ints:
+    """Check a batch of raw inputs. A last axis for a single channel may be left out."""
+    source = network.input.format
+    values = np.asarray(frames)
+    if (*values.shape[1:], 1) == source.shape:
+        values = values[..., np.newaxis]
+    check_array("frames", values, (None, *source.shape), source.low, source.high)
+    return values.astype(source.dtype, copy=False)
+
+
+def trace(network: Network, frames: ArrayLike) -> Iterator[Ints]:
+    """Yield the output of each layer in turn, for all of ``frames`` at once."""
+    values = as_frames(network, frames)
+    for layer in network.layers:
+        values = layer.golden(values)
+        yield values
+
+
+def batches(network: Network, frames: ArrayLike) -> Iterator[Ints]:
+    """Split ``frames`` so that tracing each part takes a bounded amount of memory."""
+    values = as_frames(network, frames)
+    size = max(1, _BATCH_VALUES // max(format.size for format in network.formats))
+    return (values[start : start + size] for start in range(0, len(values), size))
+
+
+def scores(network: Network, frames: ArrayLike) -> Ints:
+    """One row of class scores for each frame."""
+    rows = [deque(trace(network, batch), maxlen=1)[0] for batch in batches(network, frames)]
+    return np.concatenate(rows, dtype=np.int64)
+
+
+def classify(network: Network, frames: ArrayLike) -> Ints:
+    """The class index of each frame."""
+    return np.argmax(scores(network, frames), axis=1)

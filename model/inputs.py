@@ -1,0 +1,76 @@
+"""What a network takes: raw pixels, raw samples, or a row of a table."""
+
+from dataclasses import dataclass
+from math import isfinite
+from typing import ClassVar, TypeAlias
+
+from tritree.model.checks import check_int, check_names
+from tritree.model.formats import Format
+
+MAX_FRAME_VALUES = 1 << 24
+
+
+@dataclass(frozen=True)
+class Image:
+    """8-bit pixels, row by row, with the colours of a pixel together."""
+
+    kind: ClassVar[str] = "image"
+    height: int
+    width: int
+    channels: int = 1
+
+    def __post_init__(self) -> None:
+        check_int("height", self.height, 1, 1024)
+        check_int("width", self.width, 1, 1024)
+        if type(self.channels) is not int or self.channels not in (1, 3):
+            raise ValueError(f"channels must be 1 or 3, not {self.channels!r}")
+
+    @property
+    def format(self) -> Format:
+        return Format((self.height, self.width, self.channels), 0, 255)
+
+
+@dataclass(frozen=True)
+class Signal:
+    """Signed 16-bit samples at ``rate`` Hz. A file's value 1.0 becomes ``scale``."""
+
+    kind: ClassVar[str] = "signal"
+    rate: int
+    frame_samples: int
+    channels: int = 1
+    scale: float = 32768.0
+
+    def __post_init__(self) -> None:
+        check_int("rate", self.rate, 1, 1_000_000_000)
+        check_int("channels", self.channels, 1, 1024)
+        check_int("frame_samples", self.frame_samples, 1, MAX_FRAME_VALUES // self.channels)
+        if not (isfinite(self.scale) and self.scale > 0):
+            raise ValueError(f"scale must be positive, not {self.scale!r}")
+
+    @property
+    def format(self) -> Format:
+        return Format((self.frame_samples, self.channels), -32768, 32767)
+
+
+@dataclass(frozen=True)
+class Table:
+    """A row of numbers, each sent as ``round((value - offset) * scale)`` clamped to 16 bits."""
+
+    kind: ClassVar[str] = "table"
+    columns: tuple[str, ...]
+    offsets: tuple[float, ...]
+    scales: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        check_names("columns", self.columns)
+        for name, values in (("offsets", self.offsets), ("scales", self.scales)):
+            if len(values) != len(self.columns) or not all(map(isfinite, values)):
+                raise ValueError(f"{name} must hold one finite number for each column")
+
+    @property
+    def format(self) -> Format:
+        return Format((len(self.columns),), 0, 65535)
+
+
+Input: TypeAlias = Image | Signal | Table
+INPUT_KINDS: dict[str, type[Input]] = {kind.kind: kind for kind in (Image, Signal, Table)}

@@ -1,0 +1,1 @@
+"""PyTorch layers, trained with the hardware's own arithmetic."""

@@ -1,0 +1,1 @@
+"""Compile trained networks to multiplier-free FPGA hardware."""
