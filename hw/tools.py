@@ -1,0 +1,53 @@
+"""Finding and running the outside programs, with one clear line when they are missing or fail."""
+
+import os
+import re
+import shutil
+import subprocess
+import sysconfig
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from tritree.model.errors import TritreeError
+
+_ERROR_LINE = re.compile(r"^(?:E: |.*\berror\b).*", re.IGNORECASE | re.MULTILINE)
+
+
+def locate(*names: str) -> str | None:
+    """The first of ``names`` that is on PATH or was installed beside this Python."""
+    path = os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
+    found = next(filter(None, (shutil.which(name, path=path) for name in names)), None)
+    return found and str(Path(found).absolute())
+
+
+def require(*names: str, remedy: str) -> str:
+    """Like ``locate``, but a missing program is an error that ends in ``remedy``."""
+    found = locate(*names)
+    if found is None:
+        raise TritreeError(f"{names[0]} is not installed; {remedy}")
+    return found
+
+
+def run(
+    name: str,
+    command: Sequence[str | Path],
+    *,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+) -> str:
+    """Run ``command`` and return all it printed. A failure is reported by its first error line."""
+    result = subprocess.run(
+        command,
+        cwd=cwd,
+        env={**os.environ, **(env or {})},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+    )
+    if result.returncode:
+        error = _ERROR_LINE.search(result.stdout)
+        cause = error[0] if error else result.stdout.strip().rpartition("\n")[2]
+        raise TritreeError(f"{name} failed with status {result.returncode}: {cause.strip()}")
+    return result.stdout
