@@ -1,5 +1,6 @@
 """Writing outputs so that a failed run leaves the earlier ones whole."""
 
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,3 +27,13 @@ def write_whole(path: Path, content: bytes) -> None:
     """Replace ``path`` with ``content`` in one step."""
     with staging(path.parent) as scratch:
         (scratch / path.name).write_bytes(content)
+
+
+def check_writable(path: Path) -> None:
+    """Fail now, not after an hour of work, if ``write_whole`` could not write ``path``."""
+    if path.is_dir():
+        raise IsADirectoryError(errno.EISDIR, "is a folder, not a file", str(path))
+    with TemporaryDirectory(
+        dir=next(parent for parent in path.absolute().parents if parent.exists())
+    ):
+        pass

@@ -1,1 +1,57 @@
-"""Compile trained networks to multiplier-free FPGA hardware."""
+"""Compile trained networks to multiplier-free FPGA hardware.
+
+Each name is imported on first use, so torch loads only to train or export.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tritree import nn as nn
+    from tritree.api.models import evaluate as evaluate
+    from tritree.api.models import run as run
+    from tritree.api.models import zoo as zoo
+    from tritree.api.rtl import compile as compile
+    from tritree.api.training import train as train
+    from tritree.model.data import load_dataset as load_dataset
+    from tritree.model.errors import TritreeError as TritreeError
+    from tritree.model.export import export as export
+    from tritree.model.file import save as save
+    from tritree.model.golden import classify as classify
+    from tritree.model.golden import scores as scores
+    from tritree.model.inputs import Image as Image
+    from tritree.model.inputs import Signal as Signal
+    from tritree.model.inputs import Table as Table
+    from tritree.model.network import Network as Network
+    from tritree.model.zoo import load as load
+
+_HOMES = {
+    "Image": "model.inputs",
+    "Network": "model.network",
+    "Signal": "model.inputs",
+    "Table": "model.inputs",
+    "TritreeError": "model.errors",
+    "classify": "model.golden",
+    "compile": "api.rtl",
+    "evaluate": "api.models",
+    "export": "model.export",
+    "load": "model.zoo",
+    "load_dataset": "model.data",
+    "run": "api.models",
+    "save": "model.file",
+    "scores": "model.golden",
+    "train": "api.training",
+    "zoo": "api.models",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "nn":
+        return import_module(f"{__name__}.nn")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*_HOMES, "nn"])

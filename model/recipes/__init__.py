@@ -1,1 +1,39 @@
-"""Training recipes."""
+"""Training recipes by name. Each is imported only when it is used, since it needs torch.
+
+A recipe is a function ``(data: Path | None, *, seed: int, <its own options>) -> Network``.
+"""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import TYPE_CHECKING, NamedTuple
+
+from tritree.model.errors import TritreeError
+
+if TYPE_CHECKING:
+    from tritree.model.network import Network
+
+
+class Recipe(NamedTuple):
+    """Where a recipe's function is, within this package, and one line on what it trains."""
+
+    module: str
+    function: str
+    summary: str
+    needs_data: bool = True
+
+    def load(self) -> Callable[..., "Network"]:
+        module = import_module(f"{__name__}.{self.module}")
+        function: Callable[..., Network] = getattr(module, self.function)
+        return function
+
+
+RECIPES: dict[str, Recipe] = {
+    # Dendrite trees
+    # Ternary spiking networks
+}
+
+
+def find_recipe(name: str) -> Recipe:
+    if name not in RECIPES:
+        raise TritreeError(f"no recipe named {name!r}; choose from {', '.join(RECIPES)}")
+    return RECIPES[name]

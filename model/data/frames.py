@@ -1,0 +1,52 @@
+"""From one file of any supported kind to frames."""
+
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from tritree.model.data.arrays import FEATURE_NAMES, array_frames, read_arrays
+from tritree.model.data.audio import read_clip
+from tritree.model.data.dataset import some_of
+from tritree.model.data.images import read_image
+from tritree.model.data.listing import ARRAYS, AUDIO, IMAGES, SHEETS, ending
+from tritree.model.data.sheets import read_sheet
+from tritree.model.data.tables import find_columns
+from tritree.model.errors import TritreeError
+from tritree.model.formats import Ints
+from tritree.model.inputs import Image, Input, Signal, Table
+
+_ENDINGS = {Signal: AUDIO, Image: IMAGES, Table: SHEETS}
+
+
+def read_frames(path: str | PathLike[str], input: Input) -> Ints:
+    """The frames of a file: one for a recording or a picture, and one for each row of a table."""
+    path = Path(path)
+    if not path.is_file():
+        raise TritreeError(f"{path}: {'a folder, not a' if path.is_dir() else 'no such'} file")
+    if ending(path) not in (endings := _ENDINGS[type(input)] + ARRAYS):
+        raise TritreeError(f"{path}: this {input.kind} model reads {', '.join(endings)} files")
+    if ending(path) in ARRAYS:
+        return _read_array(path, input)
+    match input:
+        case Signal():
+            return read_clip(path, input)[np.newaxis]
+        case Image():
+            return read_image(path, input)[np.newaxis]
+        case Table():
+            sheet = read_sheet(path)
+            rows = sheet.numbers(find_columns(path, sheet.columns, input.columns))
+            return array_frames(path, rows, input)
+
+
+def _read_array(path: Path, input: Input) -> Ints:
+    arrays = read_arrays(path)
+    names = [name for name in arrays if name.lower() in FEATURE_NAMES] or list(arrays)
+    if len(names) == 1:
+        return array_frames(path, arrays[names[0]], input)
+    if isinstance(input, Table) and len({array.shape for array in arrays.values()}) == 1:
+        columns = [arrays[name] for name in find_columns(path, arrays, input.columns)]
+        return array_frames(path, np.stack(columns, axis=-1), input)
+    raise TritreeError(
+        f"{path}: expected one array, or one named x; it has {some_of(list(arrays))}"
+    )

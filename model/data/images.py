@@ -1,0 +1,76 @@
+"""Pictures, brought to a model's size and colours."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+from PIL import ImageOps
+
+from tritree.model.errors import TritreeError
+from tritree.model.formats import Ints
+from tritree.model.inputs import Image
+
+_LONGEST_DEFAULT_SIDE = 32  # A parallel core takes a whole image in one beat.
+_PICTURES_TO_SURVEY = 200
+
+
+def read_image(path: Path, input: Image) -> Ints:
+    """One frame, upright and stretched to the model's size."""
+    with _opened(path) as picture:
+        return _fit(_opaque(picture), input)
+
+
+def fit_images(frames: Ints, input: Image) -> Ints:
+    """Bring 8-bit frames, shaped ``(frames, height, width, channels)``, to ``input``."""
+    if frames.shape[1:] == input.format.shape:
+        return frames
+    planes = frames[..., 0] if frames.shape[-1] == 1 else frames
+    return np.stack([_fit(PIL.Image.fromarray(plane), input) for plane in planes])
+
+
+def typical_image(paths: Sequence[Path]) -> Image:
+    """The commonest size, shrunk if it is large; in colour only if some picture uses colour."""
+    sizes, colour = Counter[tuple[int, int]](), False
+    for path in paths[:: -(-len(paths) // _PICTURES_TO_SURVEY)]:
+        with _opened(path) as picture:
+            sizes[picture.size] += 1
+            pixels = np.asarray(_opaque(picture).convert("RGB"))
+            colour |= bool(np.ptp(pixels, axis=2).any())
+    size = sizes.most_common(1)[0][0]
+    shrink = min(1, _LONGEST_DEFAULT_SIDE / max(size))
+    width, height = (max(1, round(side * shrink)) for side in size)
+    return Image(height, width, 3 if colour else 1)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[PIL.Image.Image]:
+    try:
+        with PIL.Image.open(path) as picture:
+            yield ImageOps.exif_transpose(picture)
+    except (OSError, SyntaxError, ValueError, PIL.Image.DecompressionBombError) as error:
+        raise TritreeError(f"{path}: not a readable picture ({error})") from error
+
+
+def _opaque(picture: PIL.Image.Image) -> PIL.Image.Image:
+    if picture.mode.startswith("I"):
+        # Pillow would clip 16-bit grey to 255, not scale it.
+        return PIL.Image.fromarray(np.rint(np.asarray(picture) / 257).clip(0, 255).astype(np.uint8))
+    if not picture.has_transparency_data:
+        return picture
+    layered = picture.convert("RGBA")
+    # Whatever was drawn on a transparent ground must stay visible, in dark ink or in light.
+    ink = np.asarray(layered.convert("L"))[np.asarray(layered.getchannel("A")) > 0]
+    ground = "white" if ink.size and ink.max() < 128 else "black"
+    return PIL.Image.alpha_composite(PIL.Image.new("RGBA", layered.size, ground), layered)
+
+
+def _fit(picture: PIL.Image.Image, input: Image) -> Ints:
+    picture = picture.convert("L" if input.channels == 1 else "RGB")
+    # Averaging over areas undoes an enlargement exactly; it would only copy pixels to enlarge.
+    shrinking = picture.width >= input.width and picture.height >= input.height
+    method = PIL.Image.Resampling.BOX if shrinking else PIL.Image.Resampling.BILINEAR
+    picture = picture.resize((input.width, input.height), method)
+    return np.asarray(picture).reshape(input.format.shape)

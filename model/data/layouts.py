@@ -1,0 +1,46 @@
+"""Recognising how a data set is laid out."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+
+from tritree.model.data.dataset import TRAIN, Dataset
+from tritree.model.data.folders import files_dataset, folder_examples, fsdd_examples
+from tritree.model.data.idx import idx_dataset, idx_files
+from tritree.model.data.listing import SHEETS, ending
+from tritree.model.data.records import record_files, records_dataset
+from tritree.model.errors import TritreeError
+from tritree.model.inputs import Input
+
+
+def load_dataset(
+    path: str | PathLike[str],
+    input: Input | None = None,
+    labels: Sequence[str] | None = None,
+    *,
+    label_column: str | None = None,
+) -> Dataset:
+    """Open the data set at ``path``.
+
+    Given a model's ``input`` and ``labels``, frames are brought to that input and classes are
+    matched by name. Without them, both are chosen to suit the data.
+    """
+    path = Path(path)
+    if not path.exists():
+        raise TritreeError(f"{path}: no such data set")
+    if path.is_file():
+        if ending(path) not in (*SHEETS, ".npz"):
+            raise TritreeError(f"{path}: a data set is a folder, or a CSV, TSV or NPZ file")
+        return records_dataset(path, {path: TRAIN}, input, labels, label_column)
+    # torchvision keeps its downloads in a folder named raw.
+    for folder in (path, path / "raw"):
+        if folder.is_dir() and idx_files(folder):
+            return idx_dataset(folder, input, labels)
+    if examples := fsdd_examples(path) or folder_examples(path, labels):
+        return files_dataset(path, examples, input, labels)
+    if files := record_files(path):
+        return records_dataset(path, files, input, labels, label_column)
+    raise TritreeError(
+        f"{path}: no data set here: expected IDX files, FSDD recordings, a table, "
+        "or a folder of recordings or pictures for each label"
+    )

@@ -1,0 +1,36 @@
+"""Which files of a folder hold data."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from tritree.model.data.dataset import TEST, TRAIN, VALIDATION, natural_order
+
+AUDIO = (".wav", ".flac", ".ogg", ".mp3", ".aif", ".aiff")
+IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".pgm", ".ppm", ".tif", ".tiff", ".webp")
+SHEETS = (".csv", ".tsv", ".txt")
+ARRAYS = (".npy", ".npz")
+
+PART_NAMES = {
+    **dict.fromkeys(("train", "training"), TRAIN),
+    **dict.fromkeys(("val", "valid", "validation"), VALIDATION),
+    **dict.fromkeys(("test", "testing"), TEST),
+}
+
+
+def ending(path: Path) -> str:
+    return path.suffix.lower()
+
+
+def entries(folder: Path) -> list[Path]:
+    """What ``folder`` holds, in order, less what file managers and editors leave behind."""
+    kept = (path for path in folder.iterdir() if not path.name.startswith((".", "~$", "__MACOSX")))
+    return sorted(kept, key=lambda path: natural_order(path.name))
+
+
+def media_files(folder: Path) -> Iterator[Path]:
+    """The recordings and pictures in ``folder`` and below it."""
+    for path in entries(folder):
+        if path.is_dir():
+            yield from media_files(path)
+        elif ending(path) in AUDIO + IMAGES:
+            yield path

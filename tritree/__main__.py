@@ -1,0 +1,5 @@
+"""``python -m tritree``."""
+
+from tritree.cli import main
+
+raise SystemExit(main())

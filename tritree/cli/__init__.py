@@ -1,0 +1,89 @@
+"""The ``tritree`` command.
+
+Each command is a module with a docstring, ``add_arguments(parser)`` and ``execute(args)``. It
+reaches the library only through the lazy ``tritree`` package, which keeps ``--help`` quick.
+"""
+
+import json
+import signal
+import sys
+from argparse import ArgumentParser, RawDescriptionHelpFormatter
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from dataclasses import asdict
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NoReturn
+
+from tritree.cli.common import Outcome
+from tritree.model.errors import TritreeError
+
+COMMANDS = (
+    "zoo",
+    "train",
+    "eval",
+    "run",
+    "compile",
+)
+_EXTRAS = {"torch": "train", "numba": "train", "sklearn": "train"}
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"tritree: {message} (see {self.prog} --help)\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command. The status is 1 after a failed check or an error, and 2 after bad usage."""
+    args = _parser().parse_args(argv)
+    # Being terminated cleans up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        # stdout carries the result alone, whatever a library prints.
+        with redirect_stdout(sys.stderr):
+            outcome: Outcome = args.execute(args)
+        print(json.dumps(outcome.value, default=_plain) if args.json else outcome.text, flush=True)
+    except TritreeError as error:
+        return _fail(str(error))
+    except BrokenPipeError:
+        return 141
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except ModuleNotFoundError as error:
+        if error.name not in _EXTRAS:
+            raise
+        extra = _EXTRAS[error.name]
+        return _fail(f"this needs {error.name}: run pip install '.[{extra}]' in tritree's folder")
+    except KeyboardInterrupt:
+        _fail("interrupted")
+        return 130
+    return _fail(outcome.failure) if outcome.failure else 0
+
+
+def _parser() -> ArgumentParser:
+    parser = _Parser(
+        prog="tritree", description="Compile trained networks to multiplier-free FPGA hardware."
+    )
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in COMMANDS:
+        module = import_module(f"{__name__}.{name}")
+        about = module.__doc__ or ""
+        command = commands.add_parser(
+            name,
+            help=about.partition("\n")[0],
+            description=about,
+            formatter_class=RawDescriptionHelpFormatter,
+        )
+        module.add_arguments(command)
+        command.add_argument("--json", action="store_true", help="print the result as JSON")
+        command.set_defaults(execute=module.execute)
+    return parser
+
+
+def _plain(value: Any) -> object:
+    return str(value) if isinstance(value, Path) else asdict(value)
+
+
+def _fail(message: str) -> int:
+    print("tritree:", " ".join(message.splitlines()), file=sys.stderr)
+    return 1

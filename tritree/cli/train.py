@@ -1,0 +1,38 @@
+"""Train a network by a recipe, and save it."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+import tritree
+from tritree.cli.common import Outcome, add_data, columns, given, positive
+from tritree.model.atomic import check_writable
+from tritree.model.recipes import RECIPES
+
+# Options that only some recipes take: the keyword, its type, and its help.
+_RECIPE_OPTIONS = (
+    ("luts", positive, "the area that the network may take"),
+    ("epochs", positive, "passes over the training data"),
+)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("recipe", metavar="RECIPE", help="one of those listed below")
+    add_data(parser, required=False)
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="FILE", help="the model file to write"
+    )
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
+    group = parser.add_argument_group("options of some recipes")
+    for name, kind, about in _RECIPE_OPTIONS:
+        group.add_argument("--" + name.replace("_", "-"), type=kind, help=about)
+    listed = columns((f"  {name}", recipe.summary) for name, recipe in RECIPES.items())
+    parser.epilog = "recipes:\n" + listed
+
+
+def execute(args: Namespace) -> Outcome:
+    check_writable(args.output)
+    options = given(args, "label_column", *(name for name, _, _ in _RECIPE_OPTIONS))
+    network = tritree.train(args.recipe, args.data, seed=args.seed, **options)
+    tritree.save(network, args.output)
+    facts = {"file": args.output, **network.notes}
+    return Outcome(facts, columns(facts.items()))
