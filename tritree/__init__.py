@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tritree import nn as nn
+    from tritree.api.boards import report as report
+    from tritree.api.boards import setup_xc7 as setup_xc7
     from tritree.api.models import evaluate as evaluate
     from tritree.api.models import run as run
     from tritree.api.models import zoo as zoo
@@ -37,9 +39,11 @@ _HOMES = {
     "export": "model.export",
     "load": "model.zoo",
     "load_dataset": "model.data",
+    "report": "api.boards",
     "run": "api.models",
     "save": "model.file",
     "scores": "model.golden",
+    "setup_xc7": "api.boards",
     "train": "api.training",
     "zoo": "api.models",
 }

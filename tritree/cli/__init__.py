@@ -24,6 +24,8 @@ COMMANDS = (
     "eval",
     "run",
     "compile",
+    "report",
+    "setup",
 )
 _EXTRAS = {"torch": "train", "numba": "train", "sklearn": "train"}
 

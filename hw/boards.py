@@ -1,0 +1,158 @@
+"""The boards: parts, clocks and pins. None of it has been checked on a board."""
+
+import pkgutil
+import re
+from dataclasses import dataclass
+from importlib import import_module
+from inspect import isabstract
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from tritree.gateware.core import Area
+from tritree.model.errors import TritreeError
+
+
+@dataclass(frozen=True)
+class Clock:
+    """An oscillator on one pin, or on a pair with the positive pin first."""
+
+    mhz: float
+    pins: tuple[str, ...]
+    standard: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class XilinxBoard:
+    """A 7-series board. LEDs, UART and Pmod all use ``standard``.
+
+    ``uart`` is the FPGA's receive pin and its transmit pin. ``loader`` tells openFPGALoader how to
+    reach the board. ``shells`` are those it can carry, the default first.
+    """
+
+    name: str
+    part: str
+    capacity: Area
+    clock: Clock
+    standard: str
+    leds: tuple[str, ...]
+    uart: tuple[str, str] | None = None
+    pmod: tuple[str, ...] = ()
+    loader: tuple[str, ...]
+    shells: tuple[str, ...]
+
+    @property
+    def zynq(self) -> bool:
+        return self.part.startswith("xc7z")
+
+
+@dataclass(frozen=True)
+class PlatformBoard:
+    """A platform class of amaranth-boards, built by the tools that it names."""
+
+    name: str
+    platform: Any
+    loader: tuple[str, ...] = ()
+    shells: tuple[str, ...] = ("uart", "selftest", "microphone")
+
+
+Board: TypeAlias = XilinxBoard | PlatformBoard
+
+_XC7Z020 = Area(lut=53_200, ff=106_400, carry4=13_300, bram36=140, dsp=220)
+_XC7VX485T = Area(lut=303_600, ff=607_200, carry4=75_900, bram36=1_030, dsp=2_800)
+_XC7VX690T = Area(lut=433_200, ff=866_400, carry4=108_300, bram36=1_470, dsp=3_600)
+_ZYNQ_SHELLS = ("axi", "dma", "selftest", "microphone")
+_Z7_20: dict[str, Any] = {
+    "part": "xc7z020clg400-1",
+    "capacity": _XC7Z020,
+    "clock": Clock(125, ("H16",), "LVCMOS33"),
+    "standard": "LVCMOS33",
+    "leds": ("R14", "P14", "N16", "M14"),
+    "pmod": ("W14", "Y14", "T11", "T10"),
+    "shells": _ZYNQ_SHELLS,
+}
+_VC70X: dict[str, Any] = {
+    "standard": "LVCMOS18",
+    "leds": ("AM39", "AN39", "AR37", "AT37", "AR35", "AP41", "AP42", "AU39"),
+    "uart": ("AU33", "AU36"),
+    "shells": ("uart", "jtag", "selftest"),
+}
+XILINX_BOARDS = {
+    board.name: board
+    for board in (
+        XilinxBoard(
+            name="zedboard",
+            part="xc7z020clg484-1",
+            capacity=_XC7Z020,
+            clock=Clock(100, ("Y9",), "LVCMOS33"),
+            standard="LVCMOS33",
+            leds=("T22", "T21", "U22", "U21", "V22", "W22", "U19", "U14"),
+            pmod=("Y11", "AA11", "Y10", "AA9"),
+            loader=("--board", "zedboard"),
+            shells=_ZYNQ_SHELLS,
+        ),
+        XilinxBoard(name="pynq-z2", loader=("--board", "pynq_z2"), **_Z7_20),
+        XilinxBoard(name="arty-z7", loader=("--board", "arty_z7_20"), **_Z7_20),
+        XilinxBoard(
+            name="vc707",
+            part="xc7vx485tffg1761-2",
+            capacity=_XC7VX485T,
+            clock=Clock(200, ("E19", "E18"), "LVDS"),
+            loader=("--cable", "digilent"),
+            **_VC70X,
+        ),
+        XilinxBoard(
+            name="vc709",
+            part="xc7vx690tffg1761-2",
+            capacity=_XC7VX690T,
+            clock=Clock(200, ("H19", "G18"), "DIFF_SSTL15"),
+            loader=("--board", "vc709"),
+            **_VC70X,
+        ),
+        XilinxBoard(
+            name="adm-pcie-7v3",
+            part="xc7vx690tffg1157-2",
+            capacity=_XC7VX690T,
+            clock=Clock(200, ("AD29", "AE29"), "DIFF_HSTL_I"),
+            standard="LVCMOS18",
+            leds=("AC33", "V32", "V33", "AB31", "AB32", "U30"),
+            loader=(),
+            shells=("jtag", "selftest"),
+        ),
+    )
+}
+BOARD_NAMES = (*XILINX_BOARDS, "ulx3s")
+
+
+def pin_constraint(port: str, pin: str, standard: str) -> str:
+    """XDC that Vivado and nextpnr both read."""
+    return (
+        f"set_property PACKAGE_PIN {pin} [get_ports {{{port}}}]\n"
+        f"set_property IOSTANDARD {standard} [get_ports {{{port}}}]\n"
+    )
+
+
+def find_board(name: str) -> Board:
+    """A board of ``BOARD_NAMES``, or a class of amaranth-boards such as ``ULX3S_45F_Platform``."""
+    if name in XILINX_BOARDS:
+        return XILINX_BOARDS[name]
+    platform = _find_platform("ULX3S_85F_Platform" if name == "ulx3s" else name)
+    if platform is None:
+        raise TritreeError(
+            f"unknown board {name!r}; give one of {', '.join(BOARD_NAMES)}, "
+            "or a platform class of amaranth-boards"
+        )
+    ulx3s = platform.__module__.endswith(".ulx3s")
+    return PlatformBoard(name, platform, ("--board", "ulx3s") if ulx3s else ())
+
+
+def _find_platform(name: str) -> Any:
+    # Reading the sources is quicker than importing a hundred boards, some of which warn.
+    (folder,) = import_module("amaranth_boards").__path__
+    definition = re.compile(rf"^class {re.escape(name)}\(", re.MULTILINE)
+    for module in pkgutil.iter_modules([folder]):
+        source = Path(folder, f"{module.name}.py")
+        if not module.ispkg and definition.search(source.read_text(encoding="utf-8")):
+            found = getattr(import_module(f"amaranth_boards.{module.name}"), name)
+            if hasattr(found, "default_clk") and not isabstract(found):
+                return found
+    return None

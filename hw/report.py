@@ -1,0 +1,85 @@
+"""Area, speed and fit of a core, with the source of each figure."""
+
+from dataclasses import asdict, dataclass
+
+from tritree.gateware.core import Area, Core, Stage
+from tritree.hw import synthesis, tools
+from tritree.hw.boards import XILINX_BOARDS, Board, XilinxBoard
+from tritree.hw.fit import Usage, check_fit, shortfall, usage_of
+from tritree.hw.xc7 import toolchain
+from tritree.hw.xc7.route import route_core
+from tritree.model.errors import TritreeError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """``lut`` to ``dsp`` are 7-series resources, from ``area_source``.
+
+    ``stages`` and ``estimate`` are always estimated. ``fmax_mhz`` is None unless the core was
+    routed. ``usage`` is empty without a board, and ``shortfall`` says why it does not fit.
+    """
+
+    lut: int
+    ff: int
+    carry4: int
+    bram36: float
+    dsp: int
+    area_source: str
+    latency_cycles: int
+    interval_cycles: int
+    estimate: Area
+    stages: tuple[Stage, ...]
+    board: str | None
+    usage: list[Usage]
+    usage_source: str | None
+    fits: bool | None
+    shortfall: str | None
+    fmax_mhz: float | None
+    fmax_source: str | None
+    frames_per_second: float | None
+    critical_path: str | None
+
+
+def report(core: Core, *, board: Board | None, estimate: bool, route: bool, seed: int) -> Report:
+    """Synthesize unless ``estimate`` is set or there is no Yosys. ``route`` defaults to XC7Z020."""
+    if route:
+        board = board or XILINX_BOARDS["zedboard"]
+        if isinstance(board, XilinxBoard):
+            if not board.zynq:
+                raise TritreeError(
+                    f"the open tools cannot route {board.part}; `tritree build` times it in Vivado"
+                )
+            toolchain.find()
+
+    area, area_source = core.area, "estimated by tritree"
+    if not estimate and tools.locate(*synthesis.YOSYS_NAMES):
+        area = synthesis.synthesize(core)
+        area_source = f"synthesized by {synthesis.yosys_version()}"
+
+    usage, usage_source, timing, fmax_source = [], None, None, None
+    if isinstance(board, XilinxBoard):
+        usage, usage_source = usage_of(area, board.capacity), area_source
+        if route:
+            check_fit(core, board.name, usage)
+            timing = route_core(core, board, seed=seed)
+            router = f"{toolchain.NEXTPNR} {toolchain.find().versions[toolchain.NEXTPNR]}"
+            fmax_source = f"routed by {router} on {board.part}, seed {seed}"
+
+    problem = shortfall(core, board.name, usage) if board else None
+    return Report(
+        **asdict(area),
+        area_source=area_source,
+        latency_cycles=core.latency,
+        interval_cycles=core.interval,
+        estimate=core.area,
+        stages=core.stages,
+        board=board.name if board else None,
+        usage=usage,
+        usage_source=usage_source,
+        fits=not problem if board else None,
+        shortfall=problem,
+        fmax_mhz=timing.fmax_mhz if timing else None,
+        fmax_source=fmax_source,
+        frames_per_second=timing.fmax_mhz * 1e6 / core.interval if timing else None,
+        critical_path=timing.critical_path if timing else None,
+    )

@@ -1,0 +1,54 @@
+"""Report a model's area, cycles, fit and highest clock.
+
+The area of each stage is estimated at once. The total is synthesized if Yosys is installed.
+"""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import astuple
+
+import tritree
+from tritree.cli.common import (
+    Outcome,
+    add_hardware_options,
+    add_model,
+    columns,
+    given,
+    hardware_options,
+    positive,
+)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_model(parser)
+    parser.add_argument("--board", metavar="B", help="check the fit on this board")
+    parser.add_argument("--estimate", action="store_true", help="skip synthesis")
+    parser.add_argument(
+        "--route", action="store_true", help="place and route the core (default board: zedboard)"
+    )
+    parser.add_argument("--seed", type=positive, metavar="N", help="the placer's seed (default: 1)")
+    add_hardware_options(parser)
+
+
+def execute(args: Namespace) -> Outcome:
+    choices = given(args, "board", "estimate", "route", "seed")
+    result = tritree.report(args.model, **choices, **hardware_options(args))
+    rows: list[tuple[object, ...]] = [("", "LUT", "FF", "CARRY4", "BRAM36", "DSP", "cycles", "")]
+    rows += [(each.name, *astuple(each.area), each.cycles, "estimated") for each in result.stages]
+    if result.area_source.startswith("synthesized"):
+        rows.append(("total", *astuple(result.estimate), "", "estimated"))
+    total = (result.lut, result.ff, result.carry4, result.bram36, result.dsp)
+    rows.append(("total", *total, "", result.area_source))
+    lines = [
+        columns(rows),
+        f"cycles: latency {result.latency_cycles:,}, interval {result.interval_cycles:,}",
+    ]
+    if result.board:
+        shares = (f"{each.resource} {each.used / each.available:.1%}" for each in result.usage)
+        verdict = "fits" if result.fits else "does not fit"
+        lines.append(f"{verdict} {result.board}: {', '.join(shares)} ({result.usage_source})")
+    if result.fmax_mhz:
+        lines.append(
+            f"highest clock {result.fmax_mhz:.1f} MHz, {result.frames_per_second:,.0f} frames/s "
+            f"({result.fmax_source})\ncritical path: {result.critical_path}"
+        )
+    return Outcome(result, "\n".join(lines), result.shortfall)
