@@ -41,6 +41,14 @@ def manifest(core: Core) -> dict[str, Any]:
         "scores_signed": network.formats[-1].signed,
         "latency_cycles": core.latency,
         "interval_cycles": core.interval,
+        "probes": [
+            {
+                "layer": probe.layer,
+                "name": network.layer_name(probe.layer),
+                "values_per_beat": len(probe.data) // network.formats[probe.layer + 1].bits,
+            }
+            for probe in core.probes
+        ],
     }
 
 

@@ -2,22 +2,14 @@
 
 import os
 import re
-import shutil
 import subprocess
-import sysconfig
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tritree.model.errors import TritreeError
+from tritree.model.locations import locate as locate
 
 _ERROR_LINE = re.compile(r"^(?:E: |.*\berror\b).*", re.IGNORECASE | re.MULTILINE)
-
-
-def locate(*names: str) -> str | None:
-    """The first of ``names`` that is on PATH or was installed beside this Python."""
-    path = os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
-    found = next(filter(None, (shutil.which(name, path=path) for name in names)), None)
-    return found and str(Path(found).absolute())
 
 
 def require(*names: str, remedy: str) -> str:

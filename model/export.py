@@ -66,7 +66,9 @@ def _children(module: nn.Module, path: str) -> Iterator[tuple[str, Exportable]]:
             if child is not None:
                 yield from _children(child, f"{path}.{key}" if path else key)
     elif not isinstance(module, _IDLE_IN_EVAL):
-        raise TritreeError(f"layer {name} is not supported: use an nn.Sequential of tritree.nn layers")
+        raise TritreeError(
+            f"layer {name} is not supported: use an nn.Sequential of tritree.nn layers"
+        )
 
 
 def _random_frames(input: Input) -> Ints:

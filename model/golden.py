@@ -47,4 +47,4 @@ def scores(network: Network, frames: ArrayLike) -> Ints:
 
 def classify(network: Network, frames: ArrayLike) -> Ints:
     """The class index of each frame."""
-    return np.argmax(scores(network, frames), axis=1)
+    return np.asarray(scores(network, frames).argmax(axis=1))

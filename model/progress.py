@@ -2,20 +2,19 @@
 
 import sys
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 from tqdm import tqdm
 
 T = TypeVar("T")
 
 
-def progress_bar(total: int, description: str, unit: str) -> "tqdm[None]":
+def progress_bar(total: int, description: str, unit: str) -> "tqdm[NoReturn]":
     """A bar that shows only for slow work. A log file gets a line every half minute."""
     pause = 0.5 if sys.stderr.isatty() else 30
-    bar: tqdm[None] = tqdm(
-        None, description, total, unit=unit, leave=False, delay=pause, mininterval=pause
+    return tqdm(
+        desc=description, total=total, unit=unit, leave=False, delay=pause, mininterval=pause
     )
-    return bar
 
 
 def progress(items: Iterable[T], total: int, description: str, unit: str) -> Iterator[T]:

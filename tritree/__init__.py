@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from tritree.api.models import zoo as zoo
     from tritree.api.rtl import compile as compile
     from tritree.api.training import train as train
+    from tritree.api.verification import verify as verify
     from tritree.model.data import load_dataset as load_dataset
     from tritree.model.errors import TritreeError as TritreeError
     from tritree.model.export import export as export
@@ -45,6 +46,7 @@ _HOMES = {
     "scores": "model.golden",
     "setup_xc7": "api.boards",
     "train": "api.training",
+    "verify": "api.verification",
     "zoo": "api.models",
 }
 

@@ -24,6 +24,7 @@ COMMANDS = (
     "eval",
     "run",
     "compile",
+    "verify",
     "report",
     "setup",
 )

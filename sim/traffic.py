@@ -1,0 +1,94 @@
+"""Which frames each run sends, with what gaps and stalls."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tritree.model.formats import Ints
+from tritree.sim.design import Design, pack
+
+FLAG = 1 << 31  # On a gap: the beat ends its frame. On a stall: it counts only while valid.
+_POWER_ON = 4  # The earliest cycle of the second reset.
+_HOSTED_BEATS = 10_000
+_LONG_PAUSES = 2
+
+
+@dataclass(frozen=True)
+class Run:
+    """One simulation of the frames numbered ``samples``.
+
+    ``gaps`` are the idle cycles before each beat, and ``stalls`` those before each result. A
+    reset at cycle ``restart`` makes the traffic start again. With a ``host_seed``, cocotbext-axi
+    does the driving.
+    """
+
+    name: str
+    samples: Ints
+    gaps: Ints
+    stalls: Ints
+    restart: int = _POWER_ON
+    host_seed: int | None = None
+
+
+def steady(design: Design, count: int) -> Run:
+    """A lone frame, for the latency, then frames back to back, for the interval."""
+    frames = 5 + min(2 * design.latency // design.interval, 256)
+    gaps = np.zeros((frames, design.beats_per_frame), dtype=np.uint32)
+    gaps[1, 0] = 2 * design.latency + design.interval + 8
+    return Run("steady", np.arange(frames) % count, gaps, np.zeros(frames, dtype=np.uint32))
+
+
+def hosted(design: Design, count: int, seed: int) -> Run:
+    """As many frames as Python can drive in a second or two."""
+    frames = min(max(_HOSTED_BEATS // design.beats_per_frame, 2), 64)
+    gaps = np.zeros((frames, design.beats_per_frame), dtype=np.uint32)
+    stalls = np.zeros(frames, dtype=np.uint32)
+    return Run("cocotb", np.arange(frames) % count, gaps, stalls, host_seed=seed)
+
+
+def rough(design: Design, name: str, samples: Ints, rng: np.random.Generator) -> Run:
+    """A reset in mid-frame, then calm and busy spells, and pauses that fill or empty the core."""
+    beats = len(samples) * design.beats_per_frame
+    gaps = _spells(rng, beats).reshape(len(samples), -1)
+    stalls = _spells(rng, len(samples))
+    long = design.latency + 3 * design.interval + 64
+    for _ in range(_LONG_PAUSES):
+        gaps.flat[rng.integers(beats)] = rng.integers(design.latency, long)
+        stalls[rng.integers(len(samples))] = rng.integers(long)
+    # Nothing is taken until the first result shows and the core has filled up behind it.
+    stalls[0] = long | FLAG
+    stalls[(stalls > 0) & (rng.random(len(samples)) < 0.5)] |= FLAG
+    restart = _POWER_ON + 2 + int(rng.integers(design.interval // 2, long))
+    return Run(name, samples, gaps, stalls, restart)
+
+
+def limits(design: Design, run: Run) -> dict[str, int]:
+    """The bench's settings: after how many idle cycles a run has hung, or is over."""
+    return {
+        "frames": len(run.samples),
+        "restart": run.restart,
+        "patience": 4 * (design.latency + design.interval) + 1000,
+        "drain": design.latency + min(design.interval, 10_000) + 16,
+    }
+
+
+def write_run(folder: Path, design: Design, run: Run, frames: Ints) -> None:
+    """Write the files that the bench and the cocotb test read."""
+    folder.mkdir(exist_ok=True)
+    data = pack(frames[run.samples], design.network.input.format.bits, design.lanes)
+    headers = run.gaps.astype(">u4")
+    headers[:, -1] |= FLAG
+    np.hstack([headers.reshape(-1, 1).view(np.uint8), data]).tofile(folder / "beats.bin")
+    run.stalls.astype(">u4").tofile(folder / "stalls.bin")
+    if run.host_seed is not None:
+        beats = [[beat.tobytes().hex() for beat in frame] for frame in np.split(data, len(headers))]
+        (folder / "host.json").write_text(json.dumps({"seed": run.host_seed, "frames": beats}))
+
+
+def _spells(rng: np.random.Generator, count: int) -> Ints:
+    """Short pauses, whose likelihood changes every 16 items."""
+    likelihood = rng.choice(np.array([0, 0, 32, 160], np.uint8), -(-count // 16)).repeat(16)
+    paused = rng.integers(256, size=count, dtype=np.uint8) < likelihood[:count]
+    return paused * rng.integers(1, 4, count, dtype=np.uint32)

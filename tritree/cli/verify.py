@@ -1,0 +1,65 @@
+"""Simulate a model's Verilog and compare every layer with the golden model.
+
+With --data it runs the whole test split, and else seeded stimulus.
+"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+import tritree
+from tritree.cli.common import (
+    Outcome,
+    add_data,
+    add_hardware_options,
+    add_model,
+    add_split,
+    given,
+    hardware_options,
+    positive,
+)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_model(parser)
+    add_data(parser, required=False)
+    add_split(parser)
+    parser.add_argument("--samples", type=positive, metavar="N", help="run only this many frames")
+    parser.add_argument(
+        "--simulator",
+        choices=("verilator", "icarus", "amaranth"),
+        help="default: the first of these that is installed",
+    )
+    parser.add_argument(
+        "--rtl", type=Path, metavar="OUT", help="check this folder that compile wrote, as it stands"
+    )
+    parser.add_argument(
+        "--waveform", type=Path, metavar="FILE", help="write the cycles around a failure, as VCD"
+    )
+    parser.add_argument("--seed", type=int, metavar="N", help="for stimulus, gaps and stalls")
+    add_hardware_options(parser)
+
+
+def execute(args: Namespace) -> Outcome:
+    names = ("split", "label_column", "samples", "simulator", "rtl", "waveform", "seed")
+    result = tritree.verify(args.model, args.data, **given(args, *names), **hardware_options(args))
+    how = f"{result.target} Verilog under {result.simulator} and cocotb"
+    if result.simulator == "amaranth":
+        how = (
+            "Amaranth's simulator: the Verilog itself was not run, which needs Verilator or Icarus"
+        )
+    lines = [
+        f"{'passed' if result.passed else 'FAILED'}: {result.samples:,} samples, "
+        f"{result.mismatches:,} mismatches ({how})",
+        f"compared: {', '.join((*result.layers, 'class'))}",
+    ]
+    if result.accuracy is not None:
+        lines.append(f"accuracy in simulation: {result.accuracy:.2%}")
+    if result.latency_cycles is not None:
+        lines.append(
+            f"cycles measured: latency {result.latency_cycles:,}, "
+            f"interval {result.interval_cycles:,}"
+        )
+    lines += [f"fault: {fault}" for fault in result.faults]
+    if result.waveform:
+        lines.append(f"waveform: {result.waveform}")
+    return Outcome(result, "\n".join(lines), result.trouble())
