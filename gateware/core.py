@@ -20,13 +20,17 @@ class Options:
 
     ``interval`` is the most cycles that a frame may take; None picks the default. ``pipeline`` is
     the levels of logic between two registers of a tree core. ``scores`` sends the class scores
-    above the class index.
+    above the class index. ``continuous`` makes a signal core answer each hop of an endless stream,
+    with the ``confidence`` and ``hold_off`` of ``spotting.detector``.
     """
 
     target: Target = "generic"
     interval: int | None = None
     pipeline: int = 1
     scores: bool = False
+    continuous: bool = False
+    confidence: float | None = None
+    hold_off: float | None = None
 
     def __post_init__(self) -> None:
         if self.target not in get_args(Target):
@@ -34,6 +38,8 @@ class Options:
         if self.interval is not None:
             check_int("interval", self.interval, 1, 1 << 40)
         check_int("pipeline", self.pipeline, 1, 64)
+        if not self.continuous and (self.confidence, self.hold_off) != (None, None):
+            raise ValueError("confidence and hold-off belong to continuous mode")
 
 
 @dataclass(frozen=True)

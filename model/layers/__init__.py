@@ -1,6 +1,15 @@
 """Layer descriptions, each with its golden function."""
 
 from tritree.model.layers.base import Layer
+from tritree.model.layers.encoders import TAE, MovingWindow, StepForward
+from tritree.model.layers.ternary import Readout, SpikeCount, TernaryConv
 
-_LAYERS: tuple[type[Layer], ...] = ()
+_LAYERS: tuple[type[Layer], ...] = (
+    TAE,
+    StepForward,
+    MovingWindow,
+    TernaryConv,
+    SpikeCount,
+    Readout,
+)
 LAYER_KINDS = {layer.kind: layer for layer in _LAYERS}

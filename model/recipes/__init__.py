@@ -30,6 +30,11 @@ class Recipe(NamedTuple):
 RECIPES: dict[str, Recipe] = {
     # Dendrite trees
     # Ternary spiking networks
+    "fsdd": Recipe("keywords", "fsdd", "spoken digits, from the Free Spoken Digit Dataset"),
+    "gsc8": Recipe("keywords", "gsc8", "eight Speech Commands words, silence and unknown"),
+    "gsc12": Recipe("keywords", "gsc12", "the 12-class task of Speech Commands"),
+    "gsc35": Recipe("keywords", "gsc35", "all 35 words of Speech Commands"),
+    "kws": Recipe("keywords", "kws", "your own words, from a folder of recordings for each"),
 }
 
 

@@ -1,0 +1,140 @@
+"""Instant estimates of 7-series area. The constants were fitted to what Yosys makes."""
+
+import numpy as np
+
+from tritree.gateware.core import Area, Options
+from tritree.gateware.ternary.fold import Fold
+from tritree.gateware.ternary.memories import logic_rom, lut_ram, ring_area, rom_area
+from tritree.model.formats import Format, Ints
+from tritree.model.layers.encoders import TAE, MovingWindow, StepForward
+from tritree.model.layers.ternary import SpikeCount, TernaryConv
+from tritree.model.network import Network
+
+
+def framer(network: Network) -> Area:
+    return _counter(network.formats[0].size) + Area(lut=14, ff=28)
+
+
+def layer(
+    network: Network,
+    index: int,
+    fold: Fold | None,
+    lanes: int,
+    slots: int,
+    options: Options = Options(),  # noqa: B008
+) -> Area:
+    """Layer ``index`` of a block with this fold and these output lanes, and its input's slots."""
+    chosen, source = network.layers[index], network.formats[index]
+    match chosen:
+        case TAE() | StepForward():
+            return follower(chosen, source)
+        case MovingWindow():
+            return averager(chosen, source)
+        case SpikeCount():
+            return counters(chosen, source, lanes)
+    assert fold is not None
+    common = window(fold, slots) + synapses(fold)
+    if not isinstance(chosen, TernaryConv):
+        return common + decision(fold, options)
+    return common + (neurons(chosen, fold) if chosen.has_membrane else comparators(chosen, fold))
+
+
+def follower(layer: TAE | StepForward, source: Format) -> Area:
+    length, channels = source.shape
+    control = _counter(length) + _counter(channels)
+    if isinstance(layer, StepForward):
+        return control + _rotor(channels, 16) + _adders(4, 17, 0.8)
+    entries, base = len(layer.thresholds), 16 + layer.fraction
+    adaptive = entries.bit_length() + int(layer.thresholds.max()).bit_length()
+    tables = Area(lut=logic_rom(entries, 2 * adaptive) + adaptive)
+    level = Area(lut=12, ff=10, carry4=3) if layer.level_hold else Area()
+    return control + _rotor(channels, base + adaptive) + _adders(4, base + 1, 1.4) + tables + level
+
+
+def averager(layer: MovingWindow, source: Format) -> Area:
+    length, channels = source.shape
+    bits, depth = 15 + layer.window.bit_length(), layer.window * channels
+    common = _counter(length) + _counter(channels) + _rotor(channels, bits) + _adders(3, bits, 0.8)
+    if layer.window == 1:
+        return common + Area(ff=bits)
+    history = _rotor(channels, 16) + _rotor(depth, 16) + _counter(depth)
+    return common + history + _adders(1, bits, 4) + Area(ff=bits)
+
+
+def window(fold: Fold, slots: int) -> Area:
+    """With the credits that its block holds."""
+    depth, width = fold.depth(slots), fold.inputs * fold.source.bits
+    loops = (fold.words, fold.taps, fold.planes, fold.groups, fold.steps, depth, fold.hop)
+    control = sum(map(_counter, loops), Area(lut=24, ff=24) + _adders(1, depth.bit_length()))
+    if any(fold.padded_taps):
+        control += _counter(fold.positions) + Area(lut=8, ff=4)
+    choose = fold.inputs * -(-fold.planes // 3) if fold.planes > 1 else 0
+    return control + ring_area(depth, width) + Area(lut=choose, ff=width + 2 * fold.inputs)
+
+
+def synapses(fold: Fold) -> Area:
+    bits, rows, live = fold.layer.weight_bits, len(fold.schedule), len(fold.live)
+    negate = bits - 1 + max(bits - 6, 0) // 2 if fold.source.signed else 0
+    total = Area(lut=live * negate + fold.inputs + 6, ff=live * bits + 2 * fold.inputs + 12)
+    for terms in np.bincount(fold.live[:, 0]).tolist():
+        for level in range(fold.levels):
+            total += _adders(terms // 2, bits + level + 1, ff=1)
+            terms -= terms // 2
+    total += _adders(fold.outputs, fold.sums.bits, 1 + (fold.planes > 1), ff=1)
+    return total + _counter(rows) + rom_area(rows, live * bits)
+
+
+def comparators(layer: TernaryConv, fold: Fold) -> Area:
+    bits = fold.sums.bits
+    levels = np.clip(layer.levels(), fold.sums.low, fold.sums.high)
+    tables = Area(lut=logic_rom(fold.groups, 2 * fold.outputs * _bits(levels)))
+    compare = _adders(2 * fold.outputs, bits + 1, 1 if fold.groups > 1 else 0.5)
+    return _counter(fold.groups) + tables + compare + Area(ff=fold.outputs * (3 * bits + 2))
+
+
+def neurons(layer: TernaryConv, fold: Fold) -> Area:
+    shifts = np.unique(layer.shift)
+    bits = fold.sums.bits + 1
+    drive = max(bits - int(shifts.min()), layer.membrane_bits)
+    stored = _bits(layer.bias) + _bits(layer.theta) + len(shifts).bit_length()
+    shifter = drive * -(-(len(shifts) - 1) // 3)
+    each = _adders(1, bits, ff=2) + _adders(3, drive) + Area(lut=shifter + layer.membrane_bits)
+    return (
+        sum([each] * fold.outputs, _counter(fold.groups) + _counter(fold.groups) + Area(lut=8))
+        + Area(lut=logic_rom(fold.groups, fold.outputs * stored), ff=fold.outputs * stored)
+        + _rotor(fold.groups, fold.outputs * (layer.membrane_bits - 1))
+    )
+
+
+def counters(layer: SpikeCount, source: Format, lanes: int) -> Area:
+    counts, groups = layer.output(source), source.shape[-1] // lanes
+    control = _counter(groups) + _counter(counts.high)
+    return control + _rotor(groups, lanes * counts.bits) + _adders(lanes, counts.bits, 1.2, ff=1)
+
+
+def decision(fold: Fold, options: Options) -> Area:
+    bits, classes = fold.layer.output(fold.source).bits, fold.groups
+    total = _counter(classes) + _counter(classes) + _counter(fold.positions) + _rotor(classes, bits)
+    total += _adders(2, bits, 1.5, ff=1) + Area(lut=6, ff=classes * bits * options.scores + 8)
+    if options.continuous:
+        depth = classes * fold.steps * fold.positions
+        total += _counter(depth) + _rotor(depth, fold.sums.bits) + _adders(4, bits, 1.2, ff=1)
+        total += Area(lut=24, ff=20)
+    return total
+
+
+def _bits(values: Ints) -> int:
+    return Format((), int(values.min()), int(values.max())).bits
+
+
+def _adders(count: int, bits: int, luts_a_bit: float = 1, *, ff: int = 0) -> Area:
+    return Area(round(count * bits * luts_a_bit), count * bits * ff, count * -(-bits // 4))
+
+
+def _counter(length: int) -> Area:
+    bits = (length - 1).bit_length()
+    return Area(lut=2 + bits // 3, ff=bits, carry4=-(-bits // 4)) if bits else Area()
+
+
+def _rotor(depth: int, width: int) -> Area:
+    return Area(ff=width) if depth == 1 else Area(lut=lut_ram(depth, width) * 3 // 4)
