@@ -139,7 +139,7 @@ module tritree_bench
         done <= 1;
       end
     end
-    if (result_taken || done) $fflush;
+    if (result_taken) $fflush(times.file);  // Its length is the progress.
     if (cycle == dump_from) begin
       $dumpfile("waveform.vcd");
       $dumpvars(0, tritree_bench);

@@ -8,7 +8,6 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -126,24 +125,33 @@ def _build_verilator(folder: Path, sources: list[str], cycles: int, trace: bool)
     # Optimising costs about as much as running unoptimised for so many cycles.
     large = (folder / VERILOG_FILE).stat().st_size > _LARGE_VERILOG
     level = 0 if cycles < _CYCLES_WORTH_OPTIMISING else 1 if large else 2
-    make = ["make", "-f", "Vtop.mk", f"-j{cores()}", f"OPT_FAST=-O{level}", "OPT_GLOBAL=-O1"]
+    make = ["make", "-f", "Vtop.mk", f"-j{cores()}", f"OPT_FAST=-O{level}", "OPT_GLOBAL=-O0"]
+    make += ["--eval", "verilated.o: override OPT_GLOBAL=-O1"]  # It formats all that is recorded.
     # conda's Verilator calls the compiler that was installed beside it.
     beside = Path(locate("verilator") or "").resolve().parent
     environment = {"PATH": os.pathsep.join([*os.get_exec_path(), str(beside)]), "MAKEFLAGS": ""}
     with progress_bar(2, "building the simulator", "step") as bar:
         run_jobs([Job(verilate, folder)], lambda: bar.update(0))
         bar.update()
-        # Verilator's runtime takes longer to compile than most designs, and is the same for all.
-        tools = f"{locate('verilator')} {_verilator_version()} {version('cocotb')} {trace}"
-        same = [(folder / name).read_bytes() for name in ("main.cpp", "Vtop.h")]
-        cache = cache_folder(
-            "verilator", hashlib.sha256(tools.encode().join(same)).hexdigest()[:16]
-        )
-        for cached in cache.glob("*.o"):
-            shutil.copy(cached, folder)
+        caches = _object_caches(folder, trace)
+        for pattern, cache in caches.items():
+            for cached in cache.glob(pattern):
+                shutil.copy(cached, folder)
         run_jobs([Job(make, folder, environment)], lambda: bar.update(0))
-    for built in [folder / "main.o", *folder.glob("verilated*.o")]:
-        with suppress(OSError):  # A cache that cannot be written costs only time.
-            if not (cache / built.name).exists():
-                write_whole(cache / built.name, built.read_bytes())
+    for pattern, cache in caches.items():
+        for built in folder.glob(pattern):
+            with suppress(OSError):  # A cache that cannot be written costs only time.
+                if not (cache / built.name).exists():
+                    write_whole(cache / built.name, built.read_bytes())
     return [folder / _BENCH]
+
+
+def _object_caches(folder: Path, trace: bool) -> dict[str, Path]:
+    """Where to keep the objects that are alike for all designs, and slower to compile than most."""
+    runtime = f"{Path(locate('verilator') or '').resolve()} {_verilator_version()}"
+    main = [(folder / name).read_text() for name in ("main.cpp", "verilator.cpp", "Vtop.h")]
+    keys = {"verilated*.o": runtime, "main.o": f"{runtime} {trace} {main}"}
+    return {
+        pattern: cache_folder("verilator", hashlib.sha256(key.encode()).hexdigest()[:16])
+        for pattern, key in keys.items()
+    }

@@ -1,12 +1,13 @@
 """Which frames each run sends, with what gaps and stalls."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from tritree.model.formats import Ints
+from tritree.model.inputs import Signal
 from tritree.sim.design import Design, pack
 
 FLAG = 1 << 31  # On a gap: the beat ends its frame. On a stall: it counts only while valid.
@@ -19,13 +20,14 @@ _LONG_PAUSES = 2
 class Run:
     """One simulation of the frames numbered ``samples``.
 
-    ``gaps`` are the idle cycles before each beat, and ``stalls`` those before each result. A
-    reset at cycle ``restart`` makes the traffic start again. With a ``host_seed``, cocotbext-axi
-    does the driving.
+    ``lengths`` are the beats sent of each frame, ``gaps`` the idle cycles before each beat, and
+    ``stalls`` those before each result. A reset at cycle ``restart`` makes the traffic start
+    again. With a ``host_seed``, cocotbext-axi does the driving.
     """
 
     name: str
     samples: Ints
+    lengths: Ints
     gaps: Ints
     stalls: Ints
     restart: int = _POWER_ON
@@ -34,34 +36,32 @@ class Run:
 
 def steady(design: Design, count: int) -> Run:
     """A lone frame, for the latency, then frames back to back, for the interval."""
-    frames = 5 + min(2 * design.latency // design.interval, 256)
-    gaps = np.zeros((frames, design.beats_per_frame), dtype=np.uint32)
-    gaps[1, 0] = 2 * design.latency + design.interval + 8
-    return Run("steady", np.arange(frames) % count, gaps, np.zeros(frames, dtype=np.uint32))
+    run = _smooth(design, "steady", 5 + min(2 * design.latency // design.interval, 256), count)
+    run.gaps[design.beats_per_frame] = 2 * design.latency + design.interval + 8
+    return run
 
 
 def hosted(design: Design, count: int, seed: int) -> Run:
     """As many frames as Python can drive in a second or two."""
     frames = min(max(_HOSTED_BEATS // design.beats_per_frame, 2), 64)
-    gaps = np.zeros((frames, design.beats_per_frame), dtype=np.uint32)
-    stalls = np.zeros(frames, dtype=np.uint32)
-    return Run("cocotb", np.arange(frames) % count, gaps, stalls, host_seed=seed)
+    return replace(_smooth(design, "cocotb", frames, count), host_seed=seed)
 
 
-def rough(design: Design, name: str, samples: Ints, rng: np.random.Generator) -> Run:
+def rough(design: Design, name: str, samples: Ints, frames: Ints, rng: np.random.Generator) -> Run:
     """A reset in mid-frame, then calm and busy spells, and pauses that fill or empty the core."""
-    beats = len(samples) * design.beats_per_frame
-    gaps = _spells(rng, beats).reshape(len(samples), -1)
-    stalls = _spells(rng, len(samples))
+    lengths = np.full(len(samples), design.beats_per_frame)
+    if isinstance(design.network.input, Signal):
+        lengths = np.array([_ragged(frames[sample].ravel(), rng) for sample in samples])
+    gaps, stalls = _spells(rng, int(lengths.sum())), _spells(rng, len(samples))
     long = design.latency + 3 * design.interval + 64
     for _ in range(_LONG_PAUSES):
-        gaps.flat[rng.integers(beats)] = rng.integers(design.latency, long)
-        stalls[rng.integers(len(samples))] = rng.integers(long)
+        gaps[rng.integers(len(gaps))] = rng.integers(design.latency, long)
+        stalls[rng.integers(len(stalls))] = rng.integers(long)
     # Nothing is taken until the first result shows and the core has filled up behind it.
     stalls[0] = long | FLAG
-    stalls[(stalls > 0) & (rng.random(len(samples)) < 0.5)] |= FLAG
+    stalls[(stalls > 0) & (rng.random(len(stalls)) < 0.5)] |= FLAG
     restart = _POWER_ON + 2 + int(rng.integers(design.interval // 2, long))
-    return Run(name, samples, gaps, stalls, restart)
+    return Run(name, samples, lengths, gaps, stalls, restart)
 
 
 def limits(design: Design, run: Run) -> dict[str, int]:
@@ -77,14 +77,31 @@ def limits(design: Design, run: Run) -> dict[str, int]:
 def write_run(folder: Path, design: Design, run: Run, frames: Ints) -> None:
     """Write the files that the bench and the cocotb test read."""
     folder.mkdir(exist_ok=True)
-    data = pack(frames[run.samples], design.network.input.format.bits, design.lanes)
+    whole = pack(frames[run.samples], design.network.input.format.bits, design.lanes)
+    sent = [
+        np.resize(beats, (length, whole.shape[1]))
+        for beats, length in zip(np.split(whole, len(run.samples)), run.lengths, strict=True)
+    ]
     headers = run.gaps.astype(">u4")
-    headers[:, -1] |= FLAG
-    np.hstack([headers.reshape(-1, 1).view(np.uint8), data]).tofile(folder / "beats.bin")
+    headers[run.lengths.cumsum() - 1] |= FLAG
+    records = np.hstack([headers.reshape(-1, 1).view(np.uint8), np.concatenate(sent)])
+    records.tofile(folder / "beats.bin")
     run.stalls.astype(">u4").tofile(folder / "stalls.bin")
     if run.host_seed is not None:
-        beats = [[beat.tobytes().hex() for beat in frame] for frame in np.split(data, len(headers))]
-        (folder / "host.json").write_text(json.dumps({"seed": run.host_seed, "frames": beats}))
+        spelled = [[beat.tobytes().hex() for beat in frame] for frame in sent]
+        (folder / "host.json").write_text(json.dumps({"seed": run.host_seed, "frames": spelled}))
+
+
+def _smooth(design: Design, name: str, frames: int, count: int) -> Run:
+    lengths = np.full(frames, design.beats_per_frame)
+    gaps, stalls = np.zeros(lengths.sum(), np.uint32), np.zeros(frames, np.uint32)
+    return Run(name, np.arange(frames) % count, lengths, gaps, stalls)
+
+
+def _ragged(samples: Ints, rng: np.random.Generator) -> int:
+    """A length that means the same frame: without its last zeros, whole, or with more after it."""
+    shortest = int(np.flatnonzero(samples).max(initial=0)) + 1
+    return int(rng.choice([shortest, shortest, len(samples), len(samples) + rng.integers(1, 40)]))
 
 
 def _spells(rng: np.random.Generator, count: int) -> Ints:

@@ -94,7 +94,7 @@ def verify(
     rng = np.random.default_rng(seed)
     shares = min(cores(), len(frames) // 2, len(frames) * design.interval // _CYCLES_WORTH_SHARING)
     bulk = [
-        traffic.rough(design, f"bulk-{index}", part, rng)
+        traffic.rough(design, f"bulk-{index}", part, frames, rng)
         for index, part in enumerate(np.array_split(np.arange(len(frames)), max(shares, 1)))
     ]
     runs = [*bulk, traffic.steady(design, len(frames))]

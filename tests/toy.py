@@ -70,8 +70,8 @@ class ToyCore(Core):
         m = Module()
         (coarsen, tally), (source, coarse, _) = self.network.layers, self.network.formats
         last, first, odd, best = Signal(), Signal(init=1), Signal(), Signal()
-        m.d.comb += [self.advance.eq(~self.o.valid | self.o.ready), self.i.ready.eq(self.advance)]
-        beat = self.i.payload.as_value()
+        m.d.comb += self.advance.eq(~self.o.valid | self.o.ready)
+        valid, beat, final = self._frame(m)
         raw = [beat[n * source.bits : (n + 1) * source.bits] for n in range(self.lanes)]
         held = [self.coarse.word_select(n, coarse.bits) for n in range(self.lanes)]
         if source.signed:
@@ -79,7 +79,7 @@ class ToyCore(Core):
         else:
             terms = [_total(held[n::2]) for n in range(2)]
         with m.If(self.advance):
-            m.d.sync += [self.coarse_valid.eq(self.i.valid), last.eq(self.i.payload.last)]
+            m.d.sync += [self.coarse_valid.eq(valid), last.eq(final)]
             m.d.sync += self.coarse.eq(Cat(value[coarsen.shift :] for value in raw))
             m.d.sync += self.o.valid.eq(self.coarse_valid & last)
             with m.If(self.coarse_valid):
@@ -94,6 +94,20 @@ class ToyCore(Core):
         wide = [(total + Const(0, signed(64)))[: self.score_bits] for total in self.sums]
         m.d.comb += self.o.payload.eq(Cat(best, Const(0, 7), *wide))
         return m
+
+    def _frame(self, m):
+        """Pad a short frame with zeros and drop the rest of a long one."""
+        count, padding, dropping = Signal(range(self.interval + 1)), Signal(), Signal()
+        valid, final = padding | self.i.valid & ~dropping, count == self.interval - 1
+        m.d.comb += self.i.ready.eq(self.advance & ~padding)
+        with m.If(self.advance & valid):
+            ended = padding | self.i.payload.last
+            m.d.sync += count.eq(Mux(final, 0, count + 1))
+            m.d.sync += [padding.eq(ended & ~final), dropping.eq(final & ~ended)]
+        with m.Elif(self.advance & self.i.valid & self.i.payload.last):
+            m.d.sync += dropping.eq(0)
+        beat = self.i.payload.as_value()
+        return valid, Mux(padding, 0, beat) if self.interval > 1 else beat, final
 
 
 def _total(values):

@@ -1,5 +1,6 @@
 """From a model to Verilog."""
 
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,9 @@ from tritree.gateware.emit import MANIFEST_FILE, write_rtl
 from tritree.gateware.lower import lower
 from tritree.model.errors import TritreeError
 from tritree.model.zoo import load
+
+# A core that was planned only for an estimate, or before an error, is never elaborated.
+warnings.filterwarnings("ignore", r"<tritree\..* created but never used")
 
 
 @dataclass(frozen=True)
