@@ -87,14 +87,18 @@ def _rebuild(description: dict[str, Any], tensors: dict[str, Ints]) -> Network:
     return Network(
         input=_construct(INPUT_KINDS, description["input"]),
         layers=tuple(_construct(LAYER_KINDS, entry) for entry in settings),
-        labels=tuple(description["labels"]),
+        labels=_frozen(description["labels"]),
         notes=dict(description["notes"]),
     )
 
 
 def _construct(kinds: dict[str, Any], entry: dict[str, Any]) -> Any:
-    fields = {name: tuple(item) if isinstance(item, list) else item for name, item in entry.items()}
+    fields = {name: _frozen(item) for name, item in entry.items()}
     kind = fields.pop("kind")
     if kind not in kinds:
         raise ValueError(f"unknown kind {kind!r}; a newer tritree may have written it")
     return kinds[kind](**fields)
+
+
+def _frozen(item: Any) -> Any:
+    return tuple(item) if isinstance(item, list) else item

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tritree.model.checks import check_array
+from tritree.model.errors import TritreeError
 from tritree.model.formats import Ints
 from tritree.model.network import Network
 
@@ -20,7 +21,10 @@ def as_frames(network: Network, frames: ArrayLike) -> Ints:
     values = np.asarray(frames)
     if (*values.shape[1:], 1) == source.shape:
         values = values[..., np.newaxis]
-    check_array("frames", values, (None, *source.shape), source.low, source.high)
+    try:
+        check_array("frames", values, (None, *source.shape), source.low, source.high)
+    except (TypeError, ValueError) as error:
+        raise TritreeError(str(error)) from error
     return values.astype(source.dtype, copy=False)
 
 

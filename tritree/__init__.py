@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from tritree import nn as nn
     from tritree.api.boards import report as report
     from tritree.api.boards import setup_xc7 as setup_xc7
+    from tritree.api.data import get_data as get_data
     from tritree.api.models import evaluate as evaluate
     from tritree.api.models import run as run
     from tritree.api.models import zoo as zoo
@@ -38,6 +39,7 @@ _HOMES = {
     "compile": "api.rtl",
     "evaluate": "api.models",
     "export": "model.export",
+    "get_data": "api.data",
     "load": "model.zoo",
     "load_dataset": "model.data",
     "report": "api.boards",

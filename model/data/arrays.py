@@ -45,6 +45,11 @@ def array_frames(source: object, values: NDArray[Any], input: Input) -> Ints:
             return scale_rows(np.atleast_2d(values), input)
         case Signal() if (clips := _stack(values, 1, (input.channels,))) is not None:
             if values.dtype.kind == "f":
+                if np.abs(values).max() * input.scale > 100 * input.format.high:
+                    raise TritreeError(
+                        f"{source}: real samples reach {np.abs(values).max():g}, but full scale is "
+                        f"{32768 / input.scale:g}; store raw samples as integers"
+                    )
                 clips = quantize(source, clips, input)
             _check_range(source, clips, input)
             return np.stack([fit_frame(clip, input) for clip in clips]).astype(np.int16)

@@ -5,12 +5,26 @@ from os import PathLike
 from pathlib import Path
 
 from tritree.model.data.dataset import TRAIN, Dataset
+from tritree.model.data.digits import digits_dataset
 from tritree.model.data.folders import files_dataset, folder_examples, fsdd_examples
 from tritree.model.data.idx import idx_dataset, idx_files
 from tritree.model.data.listing import SHEETS, ending
 from tritree.model.data.records import record_files, records_dataset
+from tritree.model.data.sources import SOURCES, downloaded_folder
 from tritree.model.errors import TritreeError
 from tritree.model.inputs import Input
+
+
+def find_data(path: str | PathLike[str]) -> Path:
+    """``path`` if it exists or is "digits", which needs no files; else the download so named."""
+    path = Path(path)
+    if path.exists() or str(path) == "digits":
+        return path
+    if str(path) not in SOURCES:
+        raise TritreeError(f"{path}: no such data set")
+    if not (folder := downloaded_folder(str(path))).exists():
+        raise TritreeError(f"{path}: no such folder; `tritree data get {path}` downloads it")
+    return folder
 
 
 def load_dataset(
@@ -25,9 +39,9 @@ def load_dataset(
     Given a model's ``input`` and ``labels``, frames are brought to that input and classes are
     matched by name. Without them, both are chosen to suit the data.
     """
-    path = Path(path)
+    path = find_data(path)
     if not path.exists():
-        raise TritreeError(f"{path}: no such data set")
+        return digits_dataset(input, labels)
     if path.is_file():
         if ending(path) not in (*SHEETS, ".npz"):
             raise TritreeError(f"{path}: a data set is a folder, or a CSV, TSV or NPZ file")

@@ -50,7 +50,7 @@ def find_label_column(
     # Beside x, y may well be a coordinate.
     if len(spare) > 1 and "x" in map(_loosely, spare):
         usual = [name for name in usual if _loosely(name) != "y"]
-    if len(candidates := usual or spare) != 1:
+    if len(candidates := usual or _without_index(spare)) != 1:
         raise TritreeError(
             f"{source}: name the column of labels with --label-column; "
             f"it has {some_of(list(present))}"
@@ -66,11 +66,15 @@ def divide_columns(
     label = find_label_column(source, present, chosen, features)
     if label in features:
         raise TritreeError(f"{source}: {label!r} is an input of the model, so it is not the label")
-    # Files are often sorted by class, so that a row number would give the label away.
-    others = [name for name in present if name != label and _loosely(name) not in _INDEX_NAMES]
+    others = _without_index([name for name in present if name != label])
     if not others:
         raise TritreeError(f"{source}: no column of numbers beside {label!r}")
     return label, features or others
+
+
+def _without_index(names: Sequence[str]) -> list[str]:
+    # Files are often sorted by class, so that a row number would give the label away.
+    return [name for name in names if _loosely(name) not in _INDEX_NAMES]
 
 
 def _loosely(name: str) -> str:

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 from inspect import signature
-from pathlib import Path
 from typing import Any
 
 from tritree.api import AnyPath
+from tritree.model.data.layouts import find_data
 from tritree.model.errors import TritreeError
 from tritree.model.network import Network
 from tritree.model.recipes import find_recipe
@@ -19,8 +19,7 @@ def train(recipe: str, data: AnyPath | None = None, *, seed: int = 0, **options:
     entry = find_recipe(recipe)
     if data is None and entry.needs_data:
         raise TritreeError(f"the recipe {recipe} needs a data set: give --data")
-    if data is not None and not Path(data).exists():
-        raise TritreeError(f"{data}: no such data set")
+    folder = None if data is None else find_data(data)
     if not 0 <= seed < 2**32:
         raise TritreeError(f"the seed must be from 0 to {2**32 - 1}, not {seed}")
     function = entry.load()
@@ -37,7 +36,7 @@ def train(recipe: str, data: AnyPath | None = None, *, seed: int = 0, **options:
 
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        network = function(None if data is None else Path(data), seed=seed, **options)
+        network = function(folder, seed=seed, **options)
     chosen = {"options": options} if options else {}
     return replace(network, notes={**network.notes, "recipe": recipe, "seed": seed, **chosen})
 

@@ -20,6 +20,7 @@ from tritree.model.errors import TritreeError
 
 COMMANDS = (
     "zoo",
+    "data",
     "train",
     "eval",
     "run",

@@ -1,0 +1,70 @@
+"""Fetching the public data sets into the cache."""
+
+import hashlib
+import shutil
+import tarfile
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pooch
+
+from tritree.model.data.listing import media_files
+from tritree.model.data.sources import SOURCES, downloaded_folder
+from tritree.model.errors import TritreeError
+
+
+def download(
+    name: str,
+    folder: Path | None = None,
+    *,
+    mirror: str | None = None,
+) -> Path:
+    """Fetch a data set unless its folder has it. The folder appears only once it is complete."""
+    if name not in SOURCES:
+        raise TritreeError(f"no data set named {name!r}; choose from {', '.join(SOURCES)}")
+    source, folder = SOURCES[name], folder or downloaded_folder(name)
+    stamp = f".tritree-{name}"
+    if (folder / stamp).exists():
+        return folder
+    if folder.exists() and any(folder.iterdir()):
+        raise TritreeError(f"{folder}: holds other files; name a new folder")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".tritree-", dir=folder.parent) as scratch:
+        (content := Path(scratch, "content")).mkdir()
+        for file, checksum in source.files.items():
+            url = f"{(mirror or source.url).rstrip('/')}/{file}"
+            try:
+                pooch.HTTPDownloader(progressbar=True)(
+                    url, str(fetched := Path(scratch, file)), None
+                )
+            except OSError as error:
+                raise TritreeError(f"cannot download {url}: {error}") from error
+            kind, _, wanted = (checksum or "").partition(":")
+            if checksum and pooch.file_hash(str(fetched), kind) != wanted:
+                raise TritreeError(f"{url}: its {kind} checksum is wrong, so it was discarded")
+            _unpack(url, fetched, content)
+        content /= source.inside
+        if source.recordings and recordings_digest(content) != source.recordings:
+            raise TritreeError(f"{url}: its recordings are not the expected ones")
+        (content / stamp).write_text(f"{source.credit}\n")
+        content.replace(folder)
+    return folder
+
+
+def recordings_digest(folder: Path) -> str:
+    """A checksum of every clip's name and bytes, for an archive that its host may pack anew."""
+    digest = hashlib.sha256()
+    for path in media_files(folder / "recordings") if (folder / "recordings").is_dir() else ():
+        digest.update(path.name.encode() + hashlib.sha256(path.read_bytes()).digest())
+    return digest.hexdigest()
+
+
+def _unpack(url: str, file: Path, folder: Path) -> None:
+    if not file.name.endswith(".tar.gz"):
+        shutil.move(file, folder)
+        return
+    try:
+        with tarfile.open(file) as archive:
+            archive.extractall(folder, filter="data")
+    except (EOFError, tarfile.TarError) as error:
+        raise TritreeError(f"{url}: not a readable archive ({error})") from error

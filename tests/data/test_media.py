@@ -1,0 +1,137 @@
+"""The same sound or picture gives the same frame, however it was saved."""
+
+import numpy as np
+import PIL.Image
+import pytest
+import soundfile
+
+from tritree.model.data import read_frames
+from tritree.model.errors import TritreeError
+from tritree.model.inputs import Image, Signal
+
+CLIP = Signal(8000, 400)
+PICTURE = Image(6, 8)
+SAMPLES = np.random.default_rng(0).integers(-32768, 32768, 300).astype(np.int16)
+PIXELS = np.random.default_rng(0).integers(0, 256, (6, 8)).astype(np.uint8)
+
+
+@pytest.mark.parametrize("channels", [1, 2])
+@pytest.mark.parametrize(
+    ("name", "subtype"),
+    [("a.wav", "PCM_16"), ("é b.WAV", "PCM_24"), ("a.wav", "FLOAT"), ("a.flac", "PCM_24")],
+)
+def test_a_short_clip_is_exact_and_padded(tmp_path, name, subtype, channels):
+    soundfile.write(tmp_path / name, np.tile(SAMPLES[:, None] / 32768, channels), 8000, subtype)
+    assert read_frames(tmp_path / name, CLIP).ravel().tolist() == [*SAMPLES, *[0] * 100]
+
+
+def test_another_rate_is_resampled_and_a_long_clip_is_cut(tmp_path):
+    def tone(rate, count):
+        return np.sin(2 * np.pi * 440 * np.arange(count) / rate) / 2
+
+    soundfile.write(tmp_path / "a.wav", tone(44100, 44100), 44100)
+    error = read_frames(tmp_path / "a.wav", CLIP).ravel() - tone(8000, 400) * 32768
+    assert np.abs(error[100:]).max() < 3
+
+
+def test_samples_beyond_full_scale_clip_and_never_wrap(tmp_path):
+    soundfile.write(tmp_path / "a.wav", [1.0, 3.0, -3.0], 8000, "FLOAT")
+    assert read_frames(tmp_path / "a.wav", CLIP)[0, :3, 0].tolist() == [32767, 32767, -32768]
+
+
+def _turned(picture, path):
+    exif = PIL.Image.Exif()
+    exif[0x0112] = 6
+    picture.transpose(PIL.Image.Transpose.ROTATE_90).save(path, exif=exif)
+
+
+def _ink_on_nothing(picture, path):
+    PIL.Image.merge("LA", [PIL.Image.new("L", picture.size, 255), picture]).save(path)
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda picture, path: picture.save(path),
+        lambda picture, path: picture.convert("RGB").save(path),
+        lambda picture, path: picture.convert("RGBA").save(path),
+        lambda picture, path: picture.convert("P").save(path),
+        lambda picture, path: picture.resize((80, 60), PIL.Image.Resampling.NEAREST).save(path),
+        lambda picture, path: PIL.Image.fromarray(PIXELS.astype(np.uint16) * 257).save(path),
+        _turned,
+        _ink_on_nothing,
+    ],
+)
+def test_a_picture_in_any_form(tmp_path, save):
+    save(PIL.Image.fromarray(PIXELS), tmp_path / "ü.PNG")
+    assert np.array_equal(read_frames(tmp_path / "ü.PNG", PICTURE)[0, ..., 0], PIXELS)
+
+
+def test_dark_ink_on_a_transparent_ground_lies_on_white(tmp_path):
+    layers = [PIL.Image.new("L", (8, 6), 0), PIL.Image.fromarray(PIXELS)]
+    PIL.Image.merge("LA", layers).save(tmp_path / "a.png")
+    assert np.array_equal(read_frames(tmp_path / "a.png", PICTURE)[0, ..., 0], 255 - PIXELS)
+
+
+def test_a_jpeg_is_close(tmp_path):
+    PIL.Image.fromarray(PIXELS).convert("RGB").save(tmp_path / "a.jpeg", quality=100)
+    assert (
+        np.abs(read_frames(tmp_path / "a.jpeg", PICTURE)[0, ..., 0] - PIXELS.astype(int)).max() < 3
+    )
+
+
+@pytest.mark.parametrize(
+    "array", [PIXELS, PIXELS / 255, PIXELS.astype(float), PIXELS.ravel(), PIXELS[None, ..., None]]
+)
+def test_pixels_in_an_array(tmp_path, array):
+    np.save(tmp_path / "a.npy", array)
+    np.savez(tmp_path / "a.npz", x=array, y=[1])
+    for name in ("a.npy", "a.npz"):
+        assert np.array_equal(read_frames(tmp_path / name, PICTURE), PIXELS[None, ..., None])
+
+
+@pytest.mark.parametrize("array", [SAMPLES, SAMPLES / 32768, SAMPLES[:, None], SAMPLES[None]])
+def test_samples_in_an_array(tmp_path, array):
+    np.save(tmp_path / "a.npy", array)
+    assert read_frames(tmp_path / "a.npy", CLIP).ravel().tolist() == [*SAMPLES, *[0] * 100]
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "input", "message"),
+    [
+        ("a.wav", lambda path: None, CLIP, "no such file"),
+        ("a.wav", lambda path: path.mkdir(), CLIP, "a folder"),
+        ("a.wav", lambda path: path.write_text("text"), CLIP, "not a readable recording"),
+        ("a.wav", lambda path: soundfile.write(path, [], 8000), CLIP, "empty"),
+        ("a.wav", lambda path: soundfile.write(path, [np.nan], 8000, "FLOAT"), CLIP, "NaN"),
+        (
+            "a.wav",
+            lambda path: soundfile.write(path, [0.0], 8000),
+            Signal(8000, 9, 2),
+            "1 channels",
+        ),
+        ("a.wav", lambda path: path.touch(), PICTURE, "image model reads .png"),
+        ("a.png", lambda path: path.write_text("text"), PICTURE, "not a readable picture"),
+        ("a.npy", lambda path: path.touch(), PICTURE, "truncated"),
+        ("a.npy", lambda path: np.save(path, [{}]), PICTURE, "not a NumPy file of numbers"),
+        ("a.npy", lambda path: np.save(path, np.zeros(7)), PICTURE, r"shape \(7,\)"),
+        ("a.npy", lambda path: np.save(path, PIXELS + 256.0), PICTURE, "from 0 to 255"),
+        ("a.npy", lambda path: np.save(path, [70000]), CLIP, "from -32768"),
+        ("a.npy", lambda path: np.save(path, SAMPLES * 1.0), CLIP, "store raw samples as integers"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_cause(tmp_path, name, write, input, message):
+    write(tmp_path / name)
+    with pytest.raises(TritreeError, match=f"{name}.*{message}"):
+        read_frames(tmp_path / name, input)
+
+
+def test_real_files_of_one_sound_agree(real_data):
+    folder = real_data("formats") / "cpython"
+    frames = {
+        path.stem: read_frames(path, Signal(8000, 2400)).astype(int)
+        for path in folder.glob("*.wav")
+    }
+    assert len(frames) == 5 and np.abs(frames["pluck-pcm16"]).max() > 10000
+    for name, frame in frames.items():
+        assert np.abs(frame - frames["pluck-pcm32"]).max() < (400 if "pcm8" in name else 20)

@@ -1,0 +1,128 @@
+"""The model file, and outputs that are written whole or not at all."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from safetensors import safe_open
+from safetensors.numpy import save_file
+from toy import Coarsen, Tally, image_network, signal_network
+
+from tritree.model import file, golden, inputs
+from tritree.model.atomic import staging
+from tritree.model.errors import TritreeError
+from tritree.model.formats import Format
+from tritree.model.network import Network
+from tritree.sim.stimulus import stimulus
+
+pytestmark = pytest.mark.usefixtures("toy_layers")
+TABLE = Network(
+    inputs.Table(("é", "b"), (0.1, -2.0), (1 / 3, 7.0)),
+    (Tally(np.array([70000, -5])),),
+    ('"quoted"\n', "日本"),
+    {"seed": 3},
+)
+
+
+@pytest.mark.parametrize("network", [image_network(), signal_network(), TABLE])
+def test_a_model_comes_back_the_same(tmp_path, network):
+    file.save(network, tmp_path / "new" / "a.safetensors")
+    loaded = file.load(tmp_path / "new" / "a.safetensors")
+    assert (loaded.input, loaded.labels, loaded.notes) == (
+        network.input,
+        network.labels,
+        network.notes,
+    )
+    frames = stimulus(network.input, 20)
+    assert np.array_equal(golden.scores(loaded, frames), golden.scores(network, frames))
+    assert file.digest(loaded) == file.digest(network)
+
+
+def test_the_digest_follows_values_and_not_notes_or_array_types():
+    def digest(bias, dtype=np.int64, **changes):
+        return file.digest(replace(TABLE, layers=(Tally(np.array(bias, dtype)),), **changes))
+
+    assert digest([1, 2]) == digest([1, 2], np.uint8, notes={}) != digest([1, 3])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format_version": 99}, "model format 99.*upgrade"),
+        ({"layers": [{"kind": "warp"}, {"kind": "tally"}]}, "unknown kind 'warp'"),
+        ({"layers": []}, "belongs to no layer"),
+        ({"labels": ["a", "a"]}, "labels must be distinct"),
+        ({"labels": "ab"}, "labels must be"),
+        ({"labels": ["a", "b", "c"]}, "not one score for each of 3 labels"),
+        (
+            {"input": {"kind": "image", "height": 10**9, "width": 4}},
+            "height must be from 1 to 1024",
+        ),
+        ({"input": None}, "damaged"),
+    ],
+)
+def test_a_damaged_description_is_refused(tmp_path, change, message):
+    file.save(image_network(), path := tmp_path / "a")
+    with safe_open(path, "numpy") as stored:
+        tensors = {name: stored.get_tensor(name) for name in stored.keys()}
+        description = json.loads(stored.metadata()["tritree"]) | change
+    save_file(tensors, path, {"tritree": json.dumps(description)})
+    with pytest.raises(TritreeError, match=message):
+        file.load(path)
+
+
+def test_a_missing_foreign_or_truncated_file_is_refused(tmp_path):
+    with pytest.raises(TritreeError, match="no such model file"):
+        file.load(path := tmp_path / "a")
+    save_file({"weight": np.zeros(3)}, path)
+    with pytest.raises(TritreeError, match="not a tritree model"):
+        file.load(path)
+    file.save(TABLE, path)
+    content = path.read_bytes()
+    for length in range(0, len(content), 7):
+        path.write_bytes(content[:length])
+        with pytest.raises(TritreeError, match="truncated"):
+            file.load(path)
+
+
+def test_a_failed_write_leaves_earlier_outputs_whole(tmp_path):
+    (tmp_path / "a").write_text("old")
+    with pytest.raises(KeyboardInterrupt), staging(tmp_path) as scratch:
+        (scratch / "a").write_text("new")
+        raise KeyboardInterrupt
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a", "old")]
+
+
+@given(st.integers(-(2**40), 2**40), st.integers(0, 2**40))
+def test_a_format_is_just_wide_enough(low, span):
+    format = Format((), low, low + span)
+
+    def fits(bits):
+        least = -(1 << bits - 1) if low < 0 else 0
+        return least <= low and low + span < least + (1 << bits)
+
+    assert fits(format.bits) and (format.bits == 1 or not fits(format.bits - 1))
+    assert np.iinfo(format.dtype).min <= low and low + span <= np.iinfo(format.dtype).max
+
+
+def test_the_golden_model_breaks_ties_low_and_is_the_same_in_batches(monkeypatch):
+    network = Network(inputs.Image(1, 2), (Coarsen(7), Tally(np.array([0, 0]))), ("a", "b"))
+    monkeypatch.setattr(golden, "_BATCH_VALUES", 6)
+    frames = [[[0, 0]], [[0, 255]], [[255, 0]], [[255, 255]]]
+    assert golden.classify(network, frames).tolist() == [0, 1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("frames", "message"),
+    [
+        (np.zeros((1, 4, 4)), "integers"),
+        (np.zeros((4, 4), int), "shape"),
+        ([[[256] * 4] * 4], "256"),
+    ],
+)
+def test_the_golden_model_refuses_frames_that_the_hardware_could_not_take(frames, message):
+    with pytest.raises(TritreeError, match=message):
+        golden.classify(image_network(), frames)
