@@ -1,12 +1,33 @@
-BIN := $(CURDIR)/.venv/bin
-export PATH := $(BIN):$(CURDIR)/.tools/bin:$(PATH)
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: lint links
+.PHONY: setup test demo lint links pins
 
-lint: links
+setup: .venv/installed
+	@scripts/tools.sh
+
+.venv/installed: pyproject.toml scripts/pins.txt scripts/oracles.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install -q -c scripts/pins.txt -e ".[train,ecp5,dev]"
+	$(BIN)/python -m pip install -q --no-deps -r scripts/oracles.txt
+	@touch $@
+
+test: setup
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 8
+
+demo: setup
+	@scripts/demo.sh "$(DATA)"
+
+# Records the versions now installed as the ones that `make setup` asks for.
+pins:
+	$(BIN)/python -m pip freeze --exclude-editable | sed 's/+cpu$$//' > scripts/pins.txt
+
+lint: .venv/installed links
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	cd build/links && $(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../mypy tritree
+	cd build/links && mypy --config-file ../../pyproject.toml --cache-dir ../mypy tritree
+	cd build/links && lint-imports --config ../../pyproject.toml --no-cache
 
 # mypy does not follow the package-dir mapping, so it reads the package as it is installed.
 links:
