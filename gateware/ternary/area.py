@@ -4,7 +4,8 @@ import numpy as np
 
 from tritree.gateware.core import Area, Options
 from tritree.gateware.ternary.fold import Fold
-from tritree.gateware.ternary.memories import logic_rom, lut_ram, ring_area, rom_area
+from tritree.gateware.ternary.memories import bit_matrix, lut_ram, ring_area, rom_area
+from tritree.gateware.ternary.neurons import levels
 from tritree.model.formats import Format, Ints
 from tritree.model.layers.encoders import TAE, MovingWindow, StepForward
 from tritree.model.layers.ternary import SpikeCount, TernaryConv
@@ -46,7 +47,7 @@ def follower(layer: TAE | StepForward, source: Format) -> Area:
         return control + _rotor(channels, 16) + _adders(4, 17, 0.8)
     entries, base = len(layer.thresholds), 16 + layer.fraction
     adaptive = entries.bit_length() + int(layer.thresholds.max()).bit_length()
-    tables = Area(lut=logic_rom(entries, 2 * adaptive) + adaptive)
+    tables = Area(lut=adaptive * (1 + 2 * -(-entries // 48)))
     level = Area(lut=12, ff=10, carry4=3) if layer.level_hold else Area()
     return control + _rotor(channels, base + adaptive) + _adders(4, base + 1, 1.4) + tables + level
 
@@ -81,27 +82,25 @@ def synapses(fold: Fold) -> Area:
             total += _adders(terms // 2, bits + level + 1, ff=1)
             terms -= terms // 2
     total += _adders(fold.outputs, fold.sums.bits, 1 + (fold.planes > 1), ff=1)
-    return total + _counter(rows) + rom_area(rows, live * bits)
+    return total + _counter(rows) + rom_area(bit_matrix(fold.stored, bits))
 
 
 def comparators(layer: TernaryConv, fold: Fold) -> Area:
     bits = fold.sums.bits
-    levels = np.clip(layer.levels(), fold.sums.low, fold.sums.high)
-    tables = Area(lut=logic_rom(fold.groups, 2 * fold.outputs * _bits(levels)))
+    tables = _tables(fold, *levels(layer, fold))
     compare = _adders(2 * fold.outputs, bits + 1, 1 if fold.groups > 1 else 0.5)
-    return _counter(fold.groups) + tables + compare + Area(ff=fold.outputs * (3 * bits + 2))
+    return _counter(fold.groups) + tables + compare + Area(ff=fold.outputs * (bits + 2))
 
 
 def neurons(layer: TernaryConv, fold: Fold) -> Area:
-    shifts = np.unique(layer.shift)
+    shifts, choices = np.unique(layer.shift, return_inverse=True)
     bits = fold.sums.bits + 1
     drive = max(bits - int(shifts.min()), layer.membrane_bits)
-    stored = _bits(layer.bias) + _bits(layer.theta) + len(shifts).bit_length()
     shifter = drive * -(-(len(shifts) - 1) // 3)
     each = _adders(1, bits, ff=2) + _adders(3, drive) + Area(lut=shifter + layer.membrane_bits)
     return (
         sum([each] * fold.outputs, _counter(fold.groups) + _counter(fold.groups) + Area(lut=8))
-        + Area(lut=logic_rom(fold.groups, fold.outputs * stored), ff=fold.outputs * stored)
+        + _tables(fold, layer.bias, choices, layer.theta)
         + _rotor(fold.groups, fold.outputs * (layer.membrane_bits - 1))
     )
 
@@ -121,6 +120,12 @@ def decision(fold: Fold, options: Options) -> Area:
         total += _counter(depth) + _rotor(depth, fold.sums.bits) + _adders(4, bits, 1.2, ff=1)
         total += Area(lut=24, ff=20)
     return total
+
+
+def _tables(fold: Fold, *constants: Ints) -> Area:
+    """A table for each array of one constant a channel."""
+    shaped = (each.reshape(fold.groups, fold.outputs) for each in constants)
+    return sum((rom_area(bit_matrix(each, _bits(each))) for each in shaped), Area())
 
 
 def _bits(values: Ints) -> int:

@@ -57,9 +57,11 @@ class TernaryCore(Core):
         for number, (block, link) in enumerate(zip(self.plan.blocks, self.plan.links, strict=True)):
             if block.fold:
                 name = self.network.layer_name(block.layers[0])
-                producer = Window(block.fold, lanes=lanes, slots=slots, endless=endless)
+                producer = Window(block.fold, lanes=lanes, slots=slots, options=self.options)
                 m.submodules[f"{name}_window"] = producer
-                m.submodules[f"{name}_synapses"] = synapses = Synapses(block.fold)
+                m.submodules[f"{name}_synapses"] = synapses = Synapses(
+                    block.fold, self.options.target
+                )
                 wiring.connect(m, values, producer.i)
                 m.d.comb += [synapses.trits.eq(producer.trits), synapses.marks.eq(producer.marks)]
                 m.d.comb += credits.give.eq(producer.give)
@@ -81,17 +83,17 @@ class TernaryCore(Core):
     def _stage(self, block: Block, index: int) -> Any:
         """The part of a layer that follows its synapses, if it has any."""
         layer, source = self.network.layers[index], self.network.formats[index]
-        endless = self.options.continuous
+        options, target = self.options, self.options.target
         match layer:
             case TAE() | StepForward():
-                return Follower(layer, source, endless=endless)
+                return Follower(layer, source, options)
             case MovingWindow():
-                return Averager(layer, source, endless=endless)
+                return Averager(layer, source, endless=options.continuous)
             case SpikeCount():
                 return Counters(layer, source, lanes=block.lanes)
         assert block.fold is not None
         if not isinstance(layer, TernaryConv):
-            return Decision(block.fold, score_bits=self.score_bits, detector=self.detector)
+            return Decision(block.fold, target, score_bits=self.score_bits, detector=self.detector)
         if layer.has_membrane:
-            return Neurons(layer, block.fold, endless=endless)
-        return Comparators(layer, block.fold)
+            return Neurons(layer, block.fold, options)
+        return Comparators(layer, block.fold, target)

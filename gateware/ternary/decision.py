@@ -6,9 +6,10 @@ from amaranth import Cat, Module, Mux, Signal, signed
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from tritree.gateware.core import CLASS_BITS
+from tritree.gateware.core import CLASS_BITS, Target
 from tritree.gateware.ternary.fold import Fold
-from tritree.gateware.ternary.parts import counter, delay, link, lookup, register, rotor, shape_of
+from tritree.gateware.ternary.parts import counter, delay, link, register, rotor, shape_of
+from tritree.gateware.ternary.tables import lookup
 from tritree.model.spotting import NO_WORD, Detector
 
 
@@ -19,8 +20,11 @@ class Decision(wiring.Component):
     the detector's answer. The next result must not be begun before this one is taken.
     """
 
-    def __init__(self, fold: Fold, *, score_bits: int, detector: Detector | None) -> None:
+    def __init__(
+        self, fold: Fold, target: Target, *, score_bits: int, detector: Detector | None
+    ) -> None:
         self._fold, self._score_bits, self._detector = fold, score_bits, detector
+        self._target = target
         result = CLASS_BITS + score_bits * fold.groups
         super().__init__(
             {
@@ -77,7 +81,7 @@ class Decision(wiring.Component):
         scores = fold.layer.output(fold.source)
         shape = signed(shape_of(scores).width + (not scores.signed))
         totals, following = rotor(m, turn, fold.groups, shape, valid)
-        bias = lookup(m, fold.layer.bias.tolist(), shape, turn.value)
+        bias = lookup(m, fold.layer.bias, shape, turn.value, self._target)
         m.d.comb += following.eq(part + Mux(fresh, bias, totals))
         return register(m, following, name="total"), delay(m, valid & row.last)
 

@@ -7,8 +7,10 @@ from amaranth import Module, Mux, Shape, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
+from tritree.gateware.core import Options
 from tritree.gateware.ternary.neurons import SPIKES, spike
-from tritree.gateware.ternary.parts import counter, delay, link, lookup, register, rotor
+from tritree.gateware.ternary.parts import counter, delay, link, register, rotor
+from tritree.gateware.ternary.tables import lookup
 from tritree.model.formats import Format
 from tritree.model.layers.encoders import TAE, MovingWindow, StepForward
 
@@ -22,12 +24,12 @@ class Follower(wiring.Component):
 
     latency = 1
 
-    def __init__(self, layer: TAE | StepForward, source: Format, *, endless: bool) -> None:
+    def __init__(self, layer: TAE | StepForward, source: Format, options: Options) -> None:
         self._strict = isinstance(layer, StepForward)
         self._layer = (
             layer if isinstance(layer, TAE) else TAE(thresholds=np.array([layer.threshold]))
         )
-        self._source, self._endless = source, endless
+        self._source, self._endless, self._target = source, options.continuous, options.target
         lanes = layer.output(source).size // source.size
         super().__init__({"i": In(link(source, 1)), "o": Out(link(SPIKES, lanes))})
 
@@ -56,7 +58,13 @@ class Follower(wiring.Component):
         m.d.comb += following.base.eq(Mux(first, sample, moved))
         for name, entries in (("index", range(len(steps))), ("step", steps)):
             raised, lowered = (
-                lookup(m, np.take(entries, places, mode="clip").tolist(), fields[name], state.index)
+                lookup(
+                    m,
+                    np.take(entries, places, mode="clip"),
+                    fields[name],
+                    state.index,
+                    self._target,
+                )
                 for places in np.arange(len(steps)) + np.array([[layer.up], [-layer.down]])
             )
             chosen = Mux(positive | negative, raised, lowered)

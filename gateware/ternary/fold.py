@@ -120,6 +120,11 @@ class Fold:
         return np.argwhere(used)
 
     @property
+    def stored(self) -> Ints:
+        """The weights as ``(cycle, live pair)``."""
+        return self.schedule[:, self.live[:, 0], self.live[:, 1]]
+
+    @property
     def levels(self) -> int:
         """The depth of the adder trees."""
         return (int(np.bincount(self.live[:, 0]).max()) - 1).bit_length()

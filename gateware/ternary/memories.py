@@ -1,7 +1,11 @@
 """Where a memory goes, and what it costs there."""
 
-from tritree.gateware.core import Area
+import numpy as np
 
+from tritree.gateware.core import Area
+from tritree.model.formats import Ints
+
+LUT_DEPTH = 64
 # What the planner pays for a block: a little less than the XC7Z020's 380 LUTs for each.
 LUTS_PER_BRAM36 = 280
 # The depths and widths of half a block, and of a whole one.
@@ -16,14 +20,33 @@ def cost(area: Area) -> float:
     return area.lut + LUTS_PER_BRAM36 * area.bram36
 
 
-def rom_style(depth: int, width: int) -> str:
-    return "block" if cost(_in_blocks(depth, width)) < logic_rom(depth, width) else "logic"
+def bit_matrix(rows: Ints, width: int) -> Ints:
+    """Each row as the bits of its two's complement fields, the lowest first."""
+    planes = rows.astype(np.int64)[..., np.newaxis] >> np.arange(width) & 1
+    return planes.reshape(len(rows), -1).astype(np.uint8)
 
 
-def rom_area(depth: int, width: int) -> Area:
-    if rom_style(depth, width) == "block":
-        return _in_blocks(depth, width)
-    return Area(lut=logic_rom(depth, width), ff=width if depth > 1 else 0)
+def distinct_columns(bits: Ints) -> tuple[Ints, list[int]]:
+    """The different columns, and the place of each column among them."""
+    known: dict[bytes, int] = {}
+    places = [known.setdefault(column.tobytes(), len(known)) for column in bits.T]
+    return np.frombuffer(b"".join(known), np.uint8).reshape(len(known), -1), places
+
+
+def rom_style(bits: Ints) -> str:
+    return "block" if rom_area(bits).bram36 else "logic"
+
+
+def rom_area(bits: Ints) -> Area:
+    """In blocks or in logic, whichever costs less. A table of one row is free."""
+    return min(logic_rom(bits), _in_blocks(*bits.shape), key=cost)
+
+
+def logic_rom(bits: Ints) -> Area:
+    columns = distinct_columns(bits)[0]
+    varying = int(np.count_nonzero(np.ptp(columns, axis=1)))
+    banks = -(-len(bits) // LUT_DEPTH)
+    return Area(lut=varying * (banks + -(-(banks - 1) // 2)), ff=varying)
 
 
 def ring_style(depth: int, width: int) -> str:
@@ -34,13 +57,6 @@ def ring_area(depth: int, width: int) -> Area:
     if ring_style(depth, width) == "block":
         return _in_blocks(depth, width)
     return Area(lut=lut_ram(depth, width), ff=width)
-
-
-def logic_rom(depth: int, width: int) -> int:
-    """A shallow table has few distinct columns, and a deep one needs a tree of LUTs."""
-    if depth <= 4:
-        return min(width, (0, 0, 1, 4, 10)[depth])
-    return width if depth <= 64 else round(width * depth / 64 * 1.3)
 
 
 def lut_ram(depth: int, width: int) -> int:

@@ -3,12 +3,14 @@
 from typing import Any
 
 import numpy as np
-from amaranth import Array, Cat, Module, Mux, Shape, signed
+from amaranth import Array, Cat, Module, Mux, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
+from tritree.gateware.core import Options, Target
 from tritree.gateware.ternary.fold import Fold
-from tritree.gateware.ternary.parts import counter, delay, link, register, rotor, shape_of, table
+from tritree.gateware.ternary.parts import counter, delay, link, register, rotor, shape_of
+from tritree.gateware.ternary.tables import table
 from tritree.model.formats import Format, Ints
 from tritree.model.layers.ternary import SpikeCount, TernaryConv
 
@@ -20,22 +22,27 @@ def spike(positive: Any, negative: Any) -> Any:
     return Cat(positive | negative, negative)
 
 
+def levels(layer: TernaryConv, fold: Fold) -> Ints:
+    """Each channel's least sum that does not give -1, and its least that gives +1."""
+    lower, upper = layer.levels()
+    return np.asarray(np.clip([lower + 1, upper], fold.sums.low, fold.sums.high + 1))
+
+
 class Comparators(wiring.Component):
     """Neurons with no membrane: bias, shift and theta reduce to two levels for the sum."""
 
     latency = 2
 
-    def __init__(self, layer: TernaryConv, fold: Fold) -> None:
-        self._layer, self._fold = layer, fold
+    def __init__(self, layer: TernaryConv, fold: Fold, target: Target) -> None:
+        self._layer, self._fold, self._target = layer, fold, target
         super().__init__(_ports(fold))
 
     def elaborate(self, platform: object) -> Module:
         m, fold = Module(), self._fold
         group = counter(m, fold.groups, self.i.valid).value
-        lower, upper = self._layer.levels()
-        # A sum is below a level exactly if their difference is negative.
-        levels = np.clip([lower + 1, upper], fold.sums.low, fold.sums.high + 1)
-        floors, ceilings = (_constants(m, each, fold, group) for each in levels)
+        floors, ceilings = (
+            _constants(m, each, fold, group, self._target) for each in levels(self._layer, fold)
+        )
         sums = register(m, self.i.payload, name="sums")
         m.d.sync += self.o.valid.eq(delay(m, self.i.valid))
         for result, total, low, high in zip(self.o.payload, sums, floors, ceilings, strict=True):
@@ -48,8 +55,9 @@ class Neurons(wiring.Component):
 
     latency = 4
 
-    def __init__(self, layer: TernaryConv, fold: Fold, *, endless: bool) -> None:
-        self._layer, self._fold, self._endless = layer, fold, endless
+    def __init__(self, layer: TernaryConv, fold: Fold, options: Options) -> None:
+        self._layer, self._fold = layer, fold
+        self._endless, self._target = options.continuous, options.target
         super().__init__(_ports(fold))
 
     def elaborate(self, platform: object) -> Module:
@@ -59,9 +67,9 @@ class Neurons(wiring.Component):
             valid.append(delay(m, valid[-1]))
         group = counter(m, fold.groups, valid[0]).value
         shifts, choice = np.unique(layer.shift, return_inverse=True)
-        biases = _constants(m, layer.bias, fold, group)
-        choices = _constants(m, choice, fold, delay(m, group))
-        thetas = _constants(m, layer.theta, fold, delay(m, group, 2))
+        biases = _constants(m, layer.bias, fold, group, self._target)
+        choices = _constants(m, choice, fold, delay(m, group), self._target)
+        thetas = _constants(m, layer.theta, fold, delay(m, group, 2), self._target)
         sums = register(m, self.i.payload, name="sums")
 
         turn = counter(m, fold.groups, valid[3])
@@ -114,7 +122,7 @@ def _ports(fold: Fold) -> dict[str, Any]:
     return {"i": In(link(fold.sums, fold.outputs)), "o": Out(link(SPIKES, fold.outputs))}
 
 
-def _constants(m: Module, values: Ints, fold: Fold, group: Any) -> Any:
+def _constants(m: Module, values: Ints, fold: Fold, group: Any, target: Target) -> Any:
     """Each lane's value for ``group``, one cycle later."""
-    shape: Shape = shape_of(Format((), int(values.min()), int(values.max())))
-    return table(m, values.reshape(fold.groups, fold.outputs), shape, group)
+    shape = shape_of(Format((), int(values.min()), int(values.max())))
+    return table(m, values.reshape(fold.groups, fold.outputs), shape, group, target)

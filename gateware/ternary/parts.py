@@ -4,16 +4,14 @@ Stages pass values on links that never stall. Instead, a stage starts a piece of
 holds a credit for the room that the result will take.
 """
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 from amaranth import Const, Module, Mux, Shape, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
-from tritree.model.formats import Format, Ints
+from tritree.model.formats import Format
 
 
 def shape_of(format: Format) -> Shape:
@@ -82,39 +80,6 @@ def rotor(m: Module, turn: Count, depth: int, shape: Any, advance: Any) -> tuple
     m.d.comb += [reader.addr.eq(turn.value), writer.addr.eq(turn.value)]
     m.d.comb += [writer.data.eq(following), writer.en.eq(advance)]
     return reader.data, following
-
-
-def pack(rows: Ints, bits: int) -> list[int]:
-    """Each row as one word of two's complement fields, the first in the lowest bits."""
-    planes = rows.astype(np.int64)[..., np.newaxis] >> np.arange(bits) & 1
-    packed = np.packbits(planes.reshape(len(rows), -1).astype(np.uint8), axis=1, bitorder="little")
-    return [int.from_bytes(row.tobytes(), "little") for row in packed]
-
-
-def table(
-    m: Module, rows: Ints, shape: Shape, address: Any, *, enable: Any = 1, style: str = "logic"
-) -> Sequence[Any]:
-    """The fields of row ``address``, one cycle later. They hold still while ``enable`` is low."""
-    if len(rows) == 1:
-        return [Const(int(field), shape) for field in rows[0]]
-    layout = data.ArrayLayout(shape, rows.shape[1])
-    words = pack(rows, shape.width)
-    memory = Memory(shape=layout.size, depth=len(rows), init=words, attrs={"rom_style": style})
-    m.submodules += memory
-    reader = memory.read_port()
-    m.d.comb += [reader.addr.eq(address), reader.en.eq(enable)]
-    return list(data.View(layout, reader.data))
-
-
-def lookup(m: Module, entries: Sequence[int], shape: Shape, address: Any) -> Value:
-    """``entries[address]`` in the same cycle."""
-    if len(set(entries)) == 1:
-        return Const(entries[0], shape)
-    memory = Memory(shape=shape, depth=len(entries), init=entries, attrs={"rom_style": "logic"})
-    m.submodules += memory
-    reader = memory.read_port(domain="comb")
-    m.d.comb += reader.addr.eq(address)
-    return Value.cast(reader.data)
 
 
 def tally(m: Module, most: int, start: int, more: Any, fewer: Any) -> Value:

@@ -6,9 +6,10 @@ from amaranth import Cat, Module, Mux, Signal, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
+from tritree.gateware.core import Target
 from tritree.gateware.ternary.fold import Fold
-from tritree.gateware.ternary.memories import rom_style
-from tritree.gateware.ternary.parts import delay, link, register, table
+from tritree.gateware.ternary.parts import delay, link, register
+from tritree.gateware.ternary.tables import table
 from tritree.gateware.ternary.window import MARKS
 
 
@@ -19,8 +20,8 @@ class Synapses(wiring.Component):
     switches anything. A sum leaves ``latency`` cycles after its last word.
     """
 
-    def __init__(self, fold: Fold) -> None:
-        self._fold = fold
+    def __init__(self, fold: Fold, target: Target) -> None:
+        self._fold, self._target = fold, target
         super().__init__(
             {
                 "trits": In(data.ArrayLayout(signed(2), fold.inputs)),
@@ -62,7 +63,7 @@ class Synapses(wiring.Component):
     def _weights(self, m: Module) -> Any:
         """The weights for the word before this one. Each bit plane reads the same ones again."""
         fold, marks = self._fold, self.marks
-        rows = fold.schedule[:, fold.live[:, 0], fold.live[:, 1]]
+        rows = fold.stored
         address = Signal(range(len(rows)))
         again = marks.ends_plane & ~marks.ends_sum if fold.planes > 1 else 0
         with m.If(marks.valid):
@@ -71,5 +72,4 @@ class Synapses(wiring.Component):
             m.d.sync += address.eq(0)
         bits = fold.layer.weight_bits
         fired = Cat(self.trits[lane][0] for lane in sorted(set(fold.live[:, 1].tolist()))).any()
-        style = rom_style(len(rows), rows.shape[1] * bits)
-        return table(m, rows, signed(bits), address, enable=fired, style=style)
+        return table(m, rows, signed(bits), address, self._target, enable=fired)

@@ -7,9 +7,11 @@ from amaranth.lib import data, wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
+from tritree.gateware.core import Options
 from tritree.gateware.ternary.fold import Fold
 from tritree.gateware.ternary.memories import ring_style
-from tritree.gateware.ternary.parts import Count, counter, delay, link, lookup, shape_of, tally
+from tritree.gateware.ternary.parts import Count, counter, delay, link, shape_of, tally
+from tritree.gateware.ternary.tables import lookup
 
 # Where a word stands in its sum: the last of a bit plane, and the last of all.
 MARKS = data.StructLayout({"valid": 1, "ends_plane": 1, "ends_sum": 1})
@@ -26,8 +28,9 @@ class Window(wiring.Component):
 
     latency = 4
 
-    def __init__(self, fold: Fold, *, lanes: int, slots: int, endless: bool) -> None:
-        self._fold, self._lanes, self._slots, self._endless = fold, lanes, slots, endless
+    def __init__(self, fold: Fold, *, lanes: int, slots: int, options: Options) -> None:
+        self._fold, self._lanes, self._slots = fold, lanes, slots
+        self._endless, self._target = options.continuous, options.target
         super().__init__(
             {
                 "i": In(link(fold.source, lanes)),
@@ -121,4 +124,4 @@ class Window(wiring.Component):
         if not self._endless:
             with m.If(ends_position & counter(m, self._fold.positions, ends_position).last):
                 m.d.sync += early.eq(0)
-        return tap.value < lookup(m, padded, Shape(padded[0].bit_length()), early)
+        return tap.value < lookup(m, padded, Shape(padded[0].bit_length()), early, self._target)
