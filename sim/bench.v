@@ -16,11 +16,11 @@ module tritree_bench
   wire aclk = ~clk;
 
   reg hosted;
-  reg [63:0] frames, restart, patience, drain, dump_from, dump_to;
+  reg [63:0] wanted, restart, patience, drain, dump_from, dump_to;
   integer beats, stalls, faults;
   initial begin
     hosted = $test$plusargs("hosted") != 0;
-    if (!$value$plusargs("frames=%d", frames)) frames = 0;
+    if (!$value$plusargs("wanted=%d", wanted)) wanted = 0;
     if (!$value$plusargs("restart=%d", restart)) restart = 0;
     if (!$value$plusargs("patience=%d", patience)) patience = 0;
     if (!$value$plusargs("drain=%d", drain)) drain = 0;
@@ -134,7 +134,7 @@ module tritree_bench
       else if (stalled && out_data !== held) report("changed");
       else if (out_valid && out_last !== 1'b1) report("no_last");
       if (idle > patience) $fwrite(faults, "%0d timeout\n", cycle);
-      if (idle > patience || results > frames || results == frames && idle > drain) begin
+      if (idle > patience || results > wanted || results == wanted && idle > drain) begin
         $fwrite(faults, "%0d end\n", cycle);
         done <= 1;
       end

@@ -7,14 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tritree.gateware.core import CLASS_BITS
+from tritree.gateware.core import CLASS_BITS, Options
+from tritree.model import spotting
 from tritree.model.formats import Ints
 from tritree.model.network import Network
 
 
 @dataclass(frozen=True)
 class Design:
-    """A network and the shape of its hardware. ``probes`` gives each tapped layer's lanes."""
+    """A network and the shape of its hardware. ``probes`` gives each tapped layer's lanes.
+
+    A ``detector`` means continuous mode, with a result for each hop.
+    """
 
     network: Network
     target: str
@@ -23,18 +27,27 @@ class Design:
     latency: int
     interval: int
     probes: Mapping[int, int]
+    detector: spotting.Detector | None
 
     @classmethod
     def from_manifest(cls, network: Network, manifest: Mapping[str, Any]) -> "Design":
+        options = Options(**manifest["options"])
         return cls(
             network,
-            manifest["options"]["target"],
+            options.target,
             manifest["values_per_beat"],
             manifest["score_bits"],
             manifest["latency_cycles"],
             manifest["interval_cycles"],
             {probe["layer"]: probe["values_per_beat"] for probe in manifest["probes"]},
+            spotting.detector(network, options.confidence, options.hold_off)
+            if options.continuous
+            else None,
         )
+
+    @property
+    def results_per_frame(self) -> int:
+        return self.network.input.format.shape[0] // self.detector.hop if self.detector else 1
 
     @property
     def beats_per_frame(self) -> int:

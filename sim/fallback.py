@@ -61,12 +61,12 @@ def simulate(core: Core, design: Design, run: Run, folder: Path, *, trace: bool)
                 log("times", cycle, 64)
                 log("results", result, design.out_bits)
                 taken, idle = taken + 1, 0
-                stall = int(run.stalls[taken]) if taken < limit["frames"] else 0
+                stall = int(run.stalls[taken]) if taken < limit["wanted"] else 0
             elif not ready and (valid or stall < FLAG):
                 stall, idle = stall - 1, 0
             if hung := idle > limit["patience"]:
                 logs["faults"].append(f"{cycle} timeout\n")
-            if hung or taken + (idle > limit["drain"]) > limit["frames"]:
+            if hung or taken + (idle > limit["drain"]) > limit["wanted"]:
                 logs["faults"].append(f"{cycle} end\n")
                 return
 

@@ -5,16 +5,17 @@ from binascii import hexlify
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeAlias
 
 import numpy as np
 
 from tritree.gateware.core import CLASS_BITS
-from tritree.model import golden
-from tritree.model.formats import Format, Ints
+from tritree.model.formats import Ints
 from tritree.sim.design import Design, pack
+from tritree.sim.reference import expected
 from tritree.sim.traffic import Run
 
+_Place: TypeAlias = tuple[tuple[int, ...], int, int | str]
 _RULES = {
     "unknown": "s_axis_tready or m_axis_tvalid is undefined",
     "dropped": "m_axis_tvalid fell before its result was taken",
@@ -46,7 +47,7 @@ class Mismatch:
 class Verdict:
     """What went wrong in one run. ``wrong`` and ``classes`` have an entry for each frame sent.
 
-    ``ends`` and ``times`` are the cycles in which each last beat and each result was taken.
+    ``ends`` and ``times`` are the cycles that took each frame's last beat and last result.
     ``window`` holds the cycles in which the first trouble shows.
     """
 
@@ -61,17 +62,18 @@ class Verdict:
 
 
 def judge(design: Design, run: Run, frames: Ints, folder: Path) -> Verdict:
-    count = len(run.samples)
-    ends, times = (_cycles(folder / name) for name in ("ends.log", "times.log"))
+    count, hops = len(run.samples), design.results_per_frame
+    ends, every = (_cycles(folder / name) for name in ("ends.log", "times.log"))
     results = _words((folder / "results.log").read_bytes(), design.out_bits)
+    times, finals = every[hops - 1 :: hops], results[hops - 1 :: hops][:count]
     classes = np.full(count, -1)
-    classes[: len(results)] = [-1 if word is None else word & 255 for word in results[:count]]
+    classes[: len(finals)] = [-1 if word is None else word & 255 for word in finals]
     verdict = Verdict(run, ends, times, np.zeros(count, np.int8), classes)
     *broken, (last_cycle, _) = map(str.split, (folder / "faults.log").read_text().splitlines())
     verdict.faults += [f"{_RULES[rule]} at cycle {cycle}" for cycle, rule in broken]
     _compare_values(design, frames, folder, verdict)
-    if len(times) > count:
-        verdict.faults.append(f"more results came out than the {count} frames that went in")
+    if len(every) > count * hops:
+        verdict.faults.insert(0, f"more results came out than {count} frames should give")
     elif len(ends) < len(times) == count:
         verdict.faults.append("every result came out before every beat was taken")
     if run.host_seed is not None and not verdict.faults and not verdict.first:
@@ -97,77 +99,76 @@ def _compare_values(design: Design, frames: Ints, folder: Path, verdict: Verdict
         }
         results = stack.enter_context((folder / "results.log").open("rb"))
         start = 0
-        for batch in golden.batches(network, frames[samples]):
+        for layers, classes in expected(design, frames[samples]):
             found: list[tuple[int, Mismatch]] = []
-            part = slice(start, start := start + len(batch))
-            for layer, values in enumerate(golden.trace(network, batch)):
-                if layer in logs:
-                    source, lanes = network.formats[layer + 1], design.probes[layer]
-                    beats = pack(values, source.bits, lanes)
-                    if text := _differing(logs[layer], beats, verdict.wrong[part]):
-                        frame, recorded = text
-                        place = _locate(recorded, values[frame], source, source.bits, lanes)
-                        name, sample = network.layer_name(layer), int(samples[part][frame])
-                        found.append((frame, Mismatch(name, sample, *place)))
-            classes = values.argmax(axis=1)
-            beats = pack(classes, CLASS_BITS, 1)
+            part = slice(start, start := start + len(classes))
+            for layer, log in sorted(logs.items()):
+                source, lanes = network.formats[layer + 1], design.probes[layer]
+                beats = pack(layers[layer], source.bits, lanes)
+                if text := _differing(log, beats, verdict.wrong[part]):
+                    frame, recorded = text
+                    place = _locate(
+                        recorded, layers[layer][frame], source.signed, source.bits, lanes
+                    )
+                    name, sample = network.layer_name(layer), int(samples[part][frame])
+                    found.append((frame, Mismatch(name, sample, *place)))
+            beats, scores = pack(classes, CLASS_BITS, 1), layers[-1]
             if design.score_bits:
-                beats = np.hstack([pack(values, design.score_bits, values.shape[1]), beats])
+                beats = np.hstack([pack(scores, design.score_bits, scores.shape[-1]), beats])
             if text := _differing(results, beats, verdict.wrong[part]):
                 frame, recorded = text
-                sample = int(samples[part][frame])
-                found.append((frame, _wrong_result(design, sample, recorded, values[frame])))
+                name, place = _wrong_result(design, recorded, classes[frame, ...], scores[frame])
+                found.append((frame, Mismatch(name, int(samples[part][frame]), *place)))
             if found and not verdict.first:
                 verdict.first = min(found, key=lambda pair: pair[0])[1]
-        if len(verdict.times) <= len(samples):
-            verdict.faults += [
-                f"{network.layer_name(layer)} gave more values than its frames hold"
-                for layer, log in logs.items()
-                if log.read(1)
-            ]
+        verdict.faults += [
+            f"{network.layer_name(layer)} gave more values than its frames hold"
+            for layer, log in logs.items()
+            if log.read(1)
+        ]
 
 
 def _differing(log: BinaryIO, beats: Ints, wrong: Ints) -> tuple[int, bytes] | None:
     """Mark in ``wrong`` each frame whose record is not ``beats``; return the first and its text."""
-    expected = hexlify(beats.tobytes())
-    if (recorded := log.read(len(expected))) == expected:
+    wanted = hexlify(beats.tobytes())
+    if (recorded := log.read(len(wanted))) == wanted:
         return None
-    pair = [np.frombuffer(text.ljust(len(expected)), np.uint8) for text in (expected, recorded)]
+    pair = [np.frombuffer(text.ljust(len(wanted)), np.uint8) for text in (wanted, recorded)]
     differs = (pair[0] != pair[1]).reshape(len(wrong), -1).any(axis=1)
     wrong |= differs
-    frame, length = int(differs.argmax()), len(expected) // len(wrong)
+    frame, length = int(differs.argmax()), len(wanted) // len(wrong)
     return frame, recorded[frame * length : (frame + 1) * length]
 
 
-def _locate(
-    recorded: bytes, values: Ints, source: Format, bits: int, lanes: int
-) -> tuple[tuple[int, ...], int, int | str]:
+def _locate(recorded: bytes, values: Ints, signed: bool, bits: int, lanes: int) -> _Place:
     """The index, and the expected and actual value, of the first difference in one frame."""
     digits = 2 * -(-lanes * bits // 8)
     for beat, row in enumerate(values.reshape(-1, lanes).tolist()):
         text = recorded[beat * digits : (beat + 1) * digits].decode()
         spelled = "".join(f"{int(d, 16):04b}" if d not in "xXzZ" else "xxxx" for d in text)[::-1]
-        for lane, expected in enumerate(row):
+        for lane, wanted in enumerate(row):
             actual: int | str = spelled[lane * bits : (lane + 1) * bits][::-1] or "nothing"
             if "x" in str(actual):
                 actual = "undefined"
             elif actual != "nothing":
                 actual = int(str(actual), 2)
-                actual -= (actual >> bits - 1 << bits) * source.signed
-            if actual != expected:
-                index = np.unravel_index(beat * lanes + lane, source.shape)
-                return tuple(map(int, index)), expected, actual
+                actual -= (actual >> bits - 1 << bits) * signed
+            if actual != wanted:
+                index = np.unravel_index(beat * lanes + lane, values.shape)
+                return tuple(map(int, index)), wanted, actual
     raise AssertionError("the record differs from the golden model, but none of its values does")
 
 
-def _wrong_result(design: Design, sample: int, recorded: bytes, scores: Ints) -> Mismatch:
-    best = np.asarray(scores.argmax())
-    if recorded[-2:] != b"%02x" % best.item():
-        place = _locate(recorded[-2:], best, Format((), 0, 255), CLASS_BITS, 1)
-        return Mismatch("class", sample, *place)
-    source = design.network.formats[-1]
-    place = _locate(recorded[:-2], scores, source, design.score_bits, len(scores))
-    return Mismatch("scores", sample, *place)
+def _wrong_result(
+    design: Design, recorded: bytes, classes: Ints, scores: Ints
+) -> tuple[str, _Place]:
+    digits = design.out_bits // 4
+    words = [recorded[start : start + digits] for start in range(0, len(recorded), digits)]
+    lowest, rest = b"".join(word[-2:] for word in words), b"".join(word[:-2] for word in words)
+    if lowest != hexlify(classes.astype(np.uint8).tobytes()):
+        return "class", _locate(lowest, classes, False, CLASS_BITS, 1)
+    signed = design.network.formats[-1].signed
+    return "scores", _locate(rest, scores, signed, design.score_bits, scores.shape[-1])
 
 
 def _words(text: bytes, bits: int) -> list[int | None]:

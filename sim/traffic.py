@@ -50,9 +50,10 @@ def hosted(design: Design, count: int, seed: int) -> Run:
 def rough(design: Design, name: str, samples: Ints, frames: Ints, rng: np.random.Generator) -> Run:
     """A reset in mid-frame, then calm and busy spells, and pauses that fill or empty the core."""
     lengths = np.full(len(samples), design.beats_per_frame)
-    if isinstance(design.network.input, Signal):
+    if isinstance(design.network.input, Signal) and not design.detector:
         lengths = np.array([_ragged(frames[sample].ravel(), rng) for sample in samples])
-    gaps, stalls = _spells(rng, int(lengths.sum())), _spells(rng, len(samples))
+    gaps = _spells(rng, int(lengths.sum()))
+    stalls = _spells(rng, len(samples) * design.results_per_frame)
     long = design.latency + 3 * design.interval + 64
     for _ in range(_LONG_PAUSES):
         gaps[rng.integers(len(gaps))] = rng.integers(design.latency, long)
@@ -65,9 +66,9 @@ def rough(design: Design, name: str, samples: Ints, frames: Ints, rng: np.random
 
 
 def limits(design: Design, run: Run) -> dict[str, int]:
-    """The bench's settings: after how many idle cycles a run has hung, or is over."""
+    """The bench's settings: results wanted, and the idle cycles that mean a hang or the end."""
     return {
-        "frames": len(run.samples),
+        "wanted": len(run.stalls),
         "restart": run.restart,
         "patience": 4 * (design.latency + design.interval) + 1000,
         "drain": design.latency + min(design.interval, 10_000) + 16,
@@ -94,14 +95,16 @@ def write_run(folder: Path, design: Design, run: Run, frames: Ints) -> None:
 
 def _smooth(design: Design, name: str, frames: int, count: int) -> Run:
     lengths = np.full(frames, design.beats_per_frame)
-    gaps, stalls = np.zeros(lengths.sum(), np.uint32), np.zeros(frames, np.uint32)
+    gaps = np.zeros(lengths.sum(), np.uint32)
+    stalls = np.zeros(frames * design.results_per_frame, np.uint32)
     return Run(name, np.arange(frames) % count, lengths, gaps, stalls)
 
 
 def _ragged(samples: Ints, rng: np.random.Generator) -> int:
     """A length that means the same frame: without its last zeros, whole, or with more after it."""
     shortest = int(np.flatnonzero(samples).max(initial=0)) + 1
-    return int(rng.choice([shortest, shortest, len(samples), len(samples) + rng.integers(1, 40)]))
+    longer = len(samples) + int(rng.integers(1, 40))
+    return int(rng.choice([shortest, shortest, len(samples), longer]))
 
 
 def _spells(rng: np.random.Generator, count: int) -> Ints:

@@ -117,6 +117,9 @@ def verify(
                 shutil.move(folder / run.name / "waveform.vcd", scratch / waveform.name)
 
     answers = np.concatenate([verdict.classes for verdict in verdicts[: len(bulk)]])
+    accuracy = None
+    if classes is not None and not design.detector:
+        accuracy = float(np.mean(answers == classes[:samples]))
     wrong = np.concatenate([verdict.run.samples[verdict.wrong > 0] for verdict in verdicts])
     return Verification(
         passed=not failed,
@@ -125,7 +128,7 @@ def verify(
         simulator=simulator,
         target=design.target,
         layers=tuple(map(design.network.layer_name, sorted(design.probes))),
-        accuracy=None if classes is None else float(np.mean(answers == classes[:samples])),
+        accuracy=accuracy,
         latency_cycles=latency,
         interval_cycles=interval,
         first_mismatch=failed[0].first if failed else None,
@@ -192,7 +195,7 @@ def _simulate(
         )
         job = Job([*command, *settings], folder / run.name)
         jobs.append(job if run.host_seed is None else under_cocotb(job))
-    with progress_bar(total, "simulating", "frame") as bar:
+    with progress_bar(total * design.results_per_frame, "simulating", "result") as bar:
         logs = [job.folder / "times.log" for job in jobs]
         run_jobs(
             jobs,
