@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from logging import getLogger
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -75,6 +76,10 @@ def _from_sheet(
     label, columns = divide_columns(path, sheet.columns, label_column, wanted)
     if "" in (labels := sheet.columns[label]):
         raise TritreeError(f"{path}, line {sheet.lines[labels.index('')]}: the label is empty")
+    text = [] if wanted else [name for name in columns if sheet.is_text(name)]
+    if 0 < len(text) < len(columns):
+        getLogger(__name__).warning("%s: left out, as not numbers: %s", path, some_of(text))
+        columns = [name for name in columns if name not in text]
     yield _Records(part, columns, sheet.numbers(columns), labels)
 
 

@@ -56,6 +56,10 @@ class Sheet:
                     )
         return np.array([[meaning[cell] for cell in self.columns[name]] for name in names]).T
 
+    def is_text(self, name: str) -> bool:
+        """Whether the column holds no number at all."""
+        return not any(_meanings(set(self.columns[name]), mark) for mark in ".,")
+
     def _fault(self, names: Sequence[str], cells: set[str], problem: str) -> TritreeError:
         line, name, cell = next(
             (line, name, self.columns[name][row])
@@ -109,7 +113,7 @@ def read_sheet(path: Path) -> Sheet:
 def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
     for row in reader:
-        if any(cells := [cell.strip() for cell in row]):
+        if any(cells := [cell.rstrip("\0").strip() for cell in row]):
             yield reader.line_num, cells
 
 

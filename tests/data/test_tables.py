@@ -137,3 +137,9 @@ def test_the_label_column_is_asked_for_and_a_row_number_is_no_feature(tmp_path):
     data = load_dataset(path, label_column="species")
     assert (data.input.columns, data.labels) == (("x", "y"), ("cat", "dog"))
     assert load_dataset(path, data.input, data.labels).classes.tolist() == [0, 1]
+
+
+def test_a_column_of_remarks_is_left_out_with_a_warning(tmp_path, caplog):
+    (path := tmp_path / "a.csv").write_text("size,remarks,label\n1,checked,cat\n2,,dog\n")
+    assert load_dataset(path).input.columns == ("size",)
+    assert "left out, as not numbers: 'remarks'" in caplog.text
