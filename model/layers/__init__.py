@@ -3,8 +3,12 @@
 from tritree.model.layers.base import Layer
 from tritree.model.layers.encoders import TAE, MovingWindow, StepForward
 from tritree.model.layers.ternary import Readout, SpikeCount, TernaryConv
+from tritree.model.layers.trees import GroupSum, Lookup, Threshold
 
 _LAYERS: tuple[type[Layer], ...] = (
+    Threshold,
+    Lookup,
+    GroupSum,
     TAE,
     StepForward,
     MovingWindow,

@@ -1,0 +1,87 @@
+"""A whole dendrite-tree network, taking one frame each clock."""
+
+from amaranth import Cat, Module, Signal
+
+from tritree.gateware.core import CLASS_BITS, Area, Core, Options, Probe, Stage
+from tritree.gateware.trees.compare import largest
+from tritree.gateware.trees.logic import Values, add_layer
+from tritree.gateware.trees.netlist import Netlist
+from tritree.gateware.trees.pipeline import Pipeline
+from tritree.gateware.trees.queue import ResultQueue
+from tritree.model.errors import TritreeError
+from tritree.model.network import Network
+
+_DECISION = "decision"
+
+
+class TreeCore(Core):
+    """Every table, counter and comparison is logic of its own, so no weight is stored.
+
+    Latency: the levels of logic over ``Options.pipeline``, rounded up, plus 2 cycles. Throughput:
+    one frame a cycle. Each beat is a frame, so ``last`` is ignored. No combinational path crosses
+    the core.
+    """
+
+    interval = 1
+
+    def __init__(self, network: Network, options: Options) -> None:
+        source = network.input.format
+        super().__init__(network, options, lanes=source.size)
+        netlist = Netlist(source.size * source.bits)
+        nets = netlist.inputs
+        values: Values = [nets[low : low + source.bits] for low in range(0, len(nets), source.bits)]
+        names = [network.layer_name(index) for index in range(len(network.layers))]
+        self._layers: list[tuple[Values, int]] = []
+        for name, layer, result in zip(names, network.layers, network.formats[1:], strict=True):
+            netlist.begin(name)
+            try:
+                values = add_layer(netlist, layer, values, result.bits)
+            except ValueError as error:
+                raise TritreeError(f"layer {name}: {error}") from error
+            self._layers.append((values, netlist.depth))
+        self._fields = [largest(netlist, values, _DECISION), *(values if options.scores else ())]
+        outputs = [net for field in self._fields for net in field]
+
+        self._pipeline = Pipeline(netlist, outputs, options.pipeline)
+        cycles = self._pipeline.cycles
+        self._queue = ResultQueue(width=len(outputs), in_flight=cycles)
+        self.latency = cycles + self._queue.latency
+        areas = self._pipeline.areas()
+        areas["interface"] = areas[""] + self._queue.area + Area(ff=cycles)
+        parts = [*names, _DECISION, "interface"]
+        self.stages = tuple(Stage(name, areas.get(name, Area()), 1) for name in parts)
+        self.probes = tuple(
+            Probe(index, Signal(name=f"{name}_valid"), Signal(result.size * result.bits, name=name))
+            for index, (name, result) in enumerate(zip(names, network.formats[1:], strict=True))
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        m.submodules.queue = queue = self._queue
+        pipeline = self._pipeline
+        wires = pipeline.build(m, self.i.payload.data, self.options.target)
+
+        under_way = Signal(pipeline.cycles)
+        valid = Cat(self.i.valid & self.i.ready, under_way)
+        m.d.sync += under_way.eq(valid[:-1])
+        outputs = Cat(wires.read(net, pipeline.cycles) for field in self._fields for net in field)
+        m.d.comb += [
+            self.i.ready.eq(queue.admit),
+            queue.i.valid.eq(valid[-1]),
+            queue.i.payload.eq(outputs),
+            queue.o.ready.eq(self.o.ready),
+            self.o.valid.eq(queue.o.valid),
+        ]
+        low = 0
+        for index, field in enumerate(self._fields):
+            place = CLASS_BITS + (index - 1) * self.score_bits if index else 0
+            m.d.comb += self.o.payload[place : place + len(field)].eq(queue.o.payload[low:])
+            low += len(field)
+
+        for probe, (values, level) in zip(self.probes, self._layers, strict=True):
+            cycle = pipeline.cycle(level)
+            m.d.comb += [
+                probe.valid.eq(valid[cycle]),
+                probe.data.eq(Cat(wires.read(net, cycle) for value in values for net in value)),
+            ]
+        return m

@@ -1,0 +1,33 @@
+import pytest
+from forest import random_frames, random_network
+
+from tritree.gateware.core import Options
+from tritree.gateware.lower import lower
+from tritree.hw.synthesis import synthesize
+from tritree.sim.verify import assert_exact
+
+pytestmark = pytest.mark.filterwarnings("ignore::amaranth.hdl.UnusedElaboratable")
+
+
+@pytest.mark.parametrize("target", ["generic", "xc7"])
+@pytest.mark.parametrize("seed", range(8))
+def test_random_networks_equal_the_golden_model(seed, target):
+    network = random_network(seed)
+    options = Options(target=target, pipeline=(1, 2, 1, 64)[seed % 4], scores=seed % 3 == 0)
+    assert_exact(lower(network, options), random_frames(network, 120))
+
+
+def test_a_longer_stage_trades_registers_for_latency():
+    network = random_network(1, classes=10, leaves=15)
+    deep, shallow = (lower(network, Options(pipeline=levels)) for levels in (1, 64))
+    assert shallow.latency == 3 < deep.latency
+    assert shallow.area.ff < deep.area.ff
+
+
+@pytest.mark.parametrize("seed", [0, 3])
+def test_the_estimate_is_close_to_synthesis(seed):
+    core = lower(random_network(seed, classes=10, leaves=20), Options(target="xc7"))
+    area = synthesize(core)
+    assert area.lut == pytest.approx(core.area.lut, rel=0.03)
+    assert area.ff == pytest.approx(core.area.ff, rel=0.1)
+    assert (area.bram36, area.dsp) == (0, 0)
