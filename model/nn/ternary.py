@@ -53,6 +53,9 @@ class TernaryConv(Exportable):
     Each channel learns its threshold and offset. With a membrane, the threshold is factored into
     a power of two and a theta that fits ``membrane_bits``. At first, thresholds are ``threshold``
     standard deviations, and the mean sum lies ``offset`` thresholds from zero.
+
+    While ``relaxed`` is set, training mode gives the surrogate ramp in place of spikes. A network
+    learns faster that way, and then needs some more training without it.
     """
 
     mean: Tensor
@@ -82,6 +85,7 @@ class TernaryConv(Exportable):
         check_int("membrane_bits", membrane_bits, 2, 16)
         self.stride, self.dilation, self.steps, self.carry = stride, dilation, steps, carry
         self.weight_bits, self.membrane_bits = weight_bits, membrane_bits
+        self.relaxed = False
         self.weight = nn.Parameter(torch.randn(outputs, taps, inputs) / sqrt(3 * taps * inputs))
         self.log_threshold = nn.Parameter(torch.full((outputs,), log(threshold)))
         self.offset = nn.Parameter(torch.full((outputs,), float(offset)))
@@ -107,6 +111,8 @@ class TernaryConv(Exportable):
         frames, length, _, outputs = sums.shape
         shape = (frames, length, self.steps, outputs)
         scaled, sums = scaled.view_as(sums).expand(shape), sums.detach()
+        if self.training and self.relaxed:
+            return functional.hardtanh(scaled / 2).squeeze(2)
         if self.carry:
             scaled, sums = scaled.flatten(1, 2), sums.expand(shape).flatten(1, 2)
         else:

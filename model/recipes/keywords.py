@@ -35,7 +35,7 @@ def fsdd(data: Path, *, seed: int, epochs: int = 300) -> Network:
     return _train(dataset, sounds, dataset.labels, epochs, seed, data=FSDD_CREDIT)
 
 
-def gsc8(data: Path, *, seed: int, epochs: int = 400) -> Network:
+def gsc8(data: Path, *, seed: int, epochs: int = 300) -> Network:
     return _commands(data, (*commands.EIGHT_WORDS, *BACKGROUND), epochs, seed)
 
 
@@ -94,6 +94,7 @@ def _train(
     front = front_end(speech_encoder(sounds.rate), sample, sounds.rate)
     back = nn.Sequential(
         TernaryConv(BANDS, _WIDTH, 4, stride=2),
+        TernaryConv(_WIDTH, _WIDTH, 2),
         TernaryConv(_WIDTH, _WIDTH, 3, dilation=2),
         TernaryConv(_WIDTH, _WIDTH, 3, dilation=4),
         Readout(_WIDTH, len(labels)),

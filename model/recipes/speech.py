@@ -1,5 +1,6 @@
 """Training a classifier of sounds behind a fixed front end."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from math import ceil
 from typing import NamedTuple
@@ -12,12 +13,15 @@ from torch.nn import functional
 from tritree.model.data import Split
 from tritree.model.formats import Ints
 from tritree.model.layers.base import Layer
+from tritree.model.nn.ternary import TernaryConv
 from tritree.model.recipes.augment import noise_track, vary
 from tritree.model.recipes.loop import fit
 
 BATCH = 64
 # The front end costs more than a training step, so each varied clip serves several times.
-_PASSES = 4
+_PASSES = 5
+_POOLS_KEPT = 16
+_RELAXED_SHARE = 0.4
 _CLIPS_AT_ONCE = 64
 _LEAST_POOL = 2048
 
@@ -38,19 +42,22 @@ def train_behind(
     *,
     steps: int,
     seed: int,
-    learning_rate: float = 0.01,
+    learning_rate: float = 0.02,
 ) -> None:
     """Train ``back`` on what ``front`` makes of endless variations of ``sounds``."""
     batches = _batches(front, sounds, np.random.default_rng(seed))
+    spiking = [layer for layer in back.modules() if isinstance(layer, TernaryConv)]
 
     def loss(progress: float) -> torch.Tensor:
+        for layer in spiking:
+            layer.relaxed = progress < _RELAXED_SHARE
         counts, classes = next(batches)
         return functional.cross_entropy(back(_masked(counts)), classes, label_smoothing=0.05)
 
     fit(optimizer(back, learning_rate), loss, steps)
 
 
-def optimizer(module: nn.Module, learning_rate: float, decay: float = 0.05) -> torch.optim.AdamW:
+def optimizer(module: nn.Module, learning_rate: float, decay: float = 0.03) -> torch.optim.AdamW:
     """Weights decay, and thresholds and offsets do not."""
     groups = [
         {"params": [each for each in module.parameters() if each.ndim > 1], "weight_decay": decay},
@@ -70,6 +77,7 @@ def _batches(
     noise = noise_track(rng, clips.shape[1], sounds.noises)
     pool = np.tile(np.arange(len(clips)), ceil(_LEAST_POOL / len(clips)))
     targets = torch.from_numpy(classes[pool])
+    kept: deque[torch.Tensor] = deque(maxlen=_POOLS_KEPT)
     while True:
         parts = []
         for start in range(0, len(pool), _CLIPS_AT_ONCE):
@@ -78,11 +86,11 @@ def _batches(
             for layer in front:
                 values = layer.golden(values)
             parts.append(values)
-        counts = torch.from_numpy(np.concatenate(parts))
+        kept.append(torch.from_numpy(np.concatenate(parts)))
         for _ in range(_PASSES):
             order = torch.randperm(len(pool))
             for batch in order[: len(pool) - len(pool) % BATCH].view(-1, BATCH):
-                yield counts[batch].float(), targets[batch]
+                yield kept[int(rng.integers(len(kept)))][batch].float(), targets[batch]
 
 
 def _masked(counts: torch.Tensor) -> torch.Tensor:
