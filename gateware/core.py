@@ -103,6 +103,11 @@ class Core(wiring.Component):
         super().__init__({"i": In(stream.Signature(beat)), "o": Out(stream.Signature(result))})
 
     @property
+    def extras(self) -> dict[str, int]:
+        """What this kind of core adds to the manifest."""
+        return {}
+
+    @property
     def area(self) -> Area:
         """The estimate for the whole core."""
         return sum((stage.area for stage in self.stages), Area())

@@ -41,6 +41,7 @@ def manifest(core: Core) -> dict[str, Any]:
         "scores_signed": network.formats[-1].signed,
         "latency_cycles": core.latency,
         "interval_cycles": core.interval,
+        **core.extras,
         "probes": [
             {
                 "layer": probe.layer,

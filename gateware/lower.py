@@ -11,6 +11,8 @@ def lower(network: Network, options: Options) -> Core:
         from tritree.gateware.ternary.core import TernaryCore
 
         return TernaryCore(network, options)
+    if options.continuous:
+        raise ValueError("continuous mode needs a signal model")
     from tritree.gateware.trees.core import TreeCore
 
     return TreeCore(network, options)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain, tee
 from math import ceil, log
 from typing import Any
 
@@ -95,3 +96,18 @@ def sliding_scores(network: Network, pieces: Iterable[Ints]) -> Iterator[Ints]:
         recent = np.concatenate([recent[-positions:], values[0]])
         running = recent.cumsum(axis=0)
         yield from running[positions:] - running[:-positions] + readout.bias.astype(np.int64)
+
+
+def words(
+    network: Network, pieces: Iterable[Ints], detector: Detector
+) -> Iterator[tuple[int, int, Ints]]:
+    """The hop, class and scores of each word in a recording.
+
+    Half a frame of silence follows the recording, so that a word at its very end is heard out.
+    """
+    length, channels = network.input.format.shape
+    silence = np.zeros((length // 2, channels), np.int16)
+    rows, again = tee(sliding_scores(network, chain(pieces, [silence])))
+    for hop, (answer, scores) in enumerate(zip(detector.decide(rows), again, strict=True)):
+        if answer != NO_WORD and answer not in detector.background:
+            yield hop, answer, scores

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from tritree.api.models import run as run
     from tritree.api.models import zoo as zoo
     from tritree.api.rtl import compile as compile
+    from tritree.api.signals import encode as encode
     from tritree.api.training import train as train
     from tritree.api.verification import verify as verify
     from tritree.model.data import load_dataset as load_dataset
@@ -37,6 +38,7 @@ _HOMES = {
     "TritreeError": "model.errors",
     "classify": "model.golden",
     "compile": "api.rtl",
+    "encode": "api.signals",
     "evaluate": "api.models",
     "export": "model.export",
     "get_data": "api.data",

@@ -48,6 +48,12 @@ class TernaryCore(Core):
                 probes.append(Probe(index, Signal(name="tapped"), Signal(width, name="tap")))
         self.stages, self.probes = tuple(stages), tuple(probes)
 
+    @property
+    def extras(self) -> dict[str, int]:
+        if not self.detector:
+            return {}
+        return {"hop_samples": self.detector.hop, "no_word": spotting.NO_WORD}
+
     def elaborate(self, platform: object) -> Module:
         m, endless = Module(), self.options.continuous
         producer: Any = Framer(self.i.signature.flip(), self.network.formats[0], endless=endless)

@@ -17,6 +17,7 @@ from tritree.model.formats import Ints
 from tritree.model.inputs import MAX_FRAME_VALUES, Signal
 
 _RESAMPLER_TAIL = 1024  # Samples read past the frame, so that its end is filtered like the rest.
+_PIECE = 1 << 18
 
 
 def read_clip(path: Path, input: Signal) -> Ints:
@@ -30,6 +31,34 @@ def read_recording(path: Path, input: Signal) -> Ints:
     """The whole recording, shaped ``(samples, channels)``."""
     with _opened(path) as file:
         return _read(path, file, input, -1)
+
+
+def read_pieces(path: Path, input: Signal) -> Iterator[Ints]:
+    """The whole recording, a few seconds at a time, so that any length fits in memory."""
+    with _opened(path) as file:
+        resampler = soxr.ResampleStream(file.samplerate, input.rate, input.channels)
+        while True:
+            samples = _mix(path, file.read(_PIECE, dtype="float32", always_2d=True), input)
+            ended = len(samples) < _PIECE
+            if file.samplerate != input.rate:
+                samples = resampler.resample_chunk(samples, last=ended)
+            yield quantize(path, samples, input)
+            if ended:
+                return
+
+
+def duration(path: Path) -> float:
+    """In seconds."""
+    with _opened(path) as file:
+        return float(file.frames / file.samplerate)
+
+
+def native_signal(path: Path) -> Signal:
+    """The recording's own rate, length and channels."""
+    with _opened(path) as file:
+        if not 0 < file.frames * file.channels <= MAX_FRAME_VALUES:
+            raise TritreeError(f"{path}: must hold from 1 to {MAX_FRAME_VALUES:,} samples")
+        return Signal(file.samplerate, file.frames, file.channels)
 
 
 def fit_frame(samples: Ints, input: Signal) -> Ints:
@@ -70,12 +99,15 @@ def _read(path: Path, file: soundfile.SoundFile, input: Signal, count: int) -> I
     samples = file.read(count, dtype="float32", always_2d=True)
     if not len(samples):
         raise TritreeError(f"{path}: the recording is empty")
-    if input.channels == 1:
-        samples = samples.mean(axis=1, keepdims=True)
-    elif file.channels != input.channels:
-        raise TritreeError(
-            f"{path}: has {file.channels} channels; the model takes {input.channels}"
-        )
+    samples = _mix(path, samples, input)
     if file.samplerate != input.rate:
         samples = soxr.resample(samples, file.samplerate, input.rate)
     return quantize(path, samples, input)
+
+
+def _mix(path: Path, samples: NDArray[Any], input: Signal) -> NDArray[Any]:
+    if input.channels == 1:
+        return np.asarray(samples.mean(axis=1, keepdims=True))
+    if (found := samples.shape[1]) != input.channels:
+        raise TritreeError(f"{path}: has {found} channels; the model takes {input.channels}")
+    return samples

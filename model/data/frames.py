@@ -8,6 +8,7 @@ import numpy as np
 from tritree.model.data.arrays import FEATURE_NAMES, array_frames, read_arrays
 from tritree.model.data.audio import read_clip
 from tritree.model.data.dataset import some_of
+from tritree.model.data.edf import BIOSIGNALS, edf_frames
 from tritree.model.data.images import read_image
 from tritree.model.data.listing import ARRAYS, AUDIO, IMAGES, SHEETS, ending
 from tritree.model.data.sheets import read_sheet
@@ -16,7 +17,7 @@ from tritree.model.errors import TritreeError
 from tritree.model.formats import Ints
 from tritree.model.inputs import Image, Input, Signal, Table
 
-_ENDINGS = {Signal: AUDIO, Image: IMAGES, Table: SHEETS}
+_ENDINGS = {Signal: AUDIO + BIOSIGNALS, Image: IMAGES, Table: SHEETS}
 
 
 def read_frames(path: str | PathLike[str], input: Input) -> Ints:
@@ -29,6 +30,8 @@ def read_frames(path: str | PathLike[str], input: Input) -> Ints:
     if ending(path) in ARRAYS:
         return _read_array(path, input)
     match input:
+        case Signal() if ending(path) in BIOSIGNALS:
+            return edf_frames(path, input)
         case Signal():
             return read_clip(path, input)[np.newaxis]
         case Image():

@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
+from tritree.model.data.commands import TWELVE_CLASSES, keyword_task
 from tritree.model.data.dataset import TRAIN, Dataset
 from tritree.model.data.digits import digits_dataset
+from tritree.model.data.eeg import eeg_dataset, eeg_files, read_trials
 from tritree.model.data.folders import files_dataset, folder_examples, fsdd_examples
 from tritree.model.data.idx import idx_dataset, idx_files
 from tritree.model.data.listing import SHEETS, ending
 from tritree.model.data.records import record_files, records_dataset
 from tritree.model.data.sources import SOURCES, downloaded_folder
 from tritree.model.errors import TritreeError
-from tritree.model.inputs import Input
+from tritree.model.inputs import Input, Signal
 
 
 def find_data(path: str | PathLike[str]) -> Path:
@@ -50,6 +52,10 @@ def load_dataset(
     for folder in (path, path / "raw"):
         if folder.is_dir() and idx_files(folder):
             return idx_dataset(folder, input, labels)
+    if labels == TWELVE_CLASSES and isinstance(input, Signal):
+        return keyword_task(path, labels, input)
+    if recordings := eeg_files(path):
+        return eeg_dataset(path, read_trials(recordings), input, labels)
     if examples := fsdd_examples(path) or folder_examples(path, labels):
         return files_dataset(path, examples, input, labels)
     if files := record_files(path):

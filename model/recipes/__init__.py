@@ -35,6 +35,8 @@ RECIPES: dict[str, Recipe] = {
     "gsc12": Recipe("keywords", "gsc12", "the 12-class task of Speech Commands"),
     "gsc35": Recipe("keywords", "gsc35", "all 35 words of Speech Commands"),
     "kws": Recipe("keywords", "kws", "your own words, from a folder of recordings for each"),
+    "qtsnn": Recipe("paper", "qtsnn", "a reconstruction of the ternary-spike paper's network"),
+    "eeg": Recipe("eeg", "eeg", "left against right, from eegmmidb, KUL or DTU recordings"),
 }
 
 

@@ -11,6 +11,7 @@ from tritree.model.layers.encoders import TAE, Encoder
 from tritree.model.layers.ternary import SpikeCount, TernaryConv
 
 BANDS = 32
+CALIBRATION_CLIPS = 256
 COUNT_WINDOW = 20  # Filters run each millisecond, so a count covers 20 ms.
 _TAPS_A_STRIDE = 4
 _FIRING_SHARE = 0.2

@@ -16,7 +16,7 @@ from tritree.model.inputs import Signal
 from tritree.model.network import Network
 from tritree.model.nn.encoders import Fixed
 from tritree.model.nn.ternary import Readout, TernaryConv
-from tritree.model.recipes.filters import BANDS, front_end, speech_encoder
+from tritree.model.recipes.filters import BANDS, CALIBRATION_CLIPS, front_end, speech_encoder
 from tritree.model.recipes.speech import Sounds, steps_for, train_behind
 from tritree.model.spotting import BACKGROUND, SILENCE, UNKNOWN
 
@@ -26,7 +26,6 @@ FSDD_INPUT = Signal(8000, 8000)
 DIGITS = tuple("0123456789")
 _WIDTH = 64
 _HOP_SECONDS = 0.04
-_CALIBRATION_CLIPS = 256
 
 
 def fsdd(data: Path, *, seed: int, epochs: int = 300) -> Network:
@@ -49,18 +48,27 @@ def gsc35(data: Path, *, seed: int, epochs: int = 60) -> Network:
 
 def kws(data: Path, *, seed: int, epochs: int | None = None) -> Network:
     """A user's own words. By default it trains for about 6,000 steps, however few the clips."""
-    typical = load_dataset(data).input
-    if not isinstance(typical, Signal):
-        raise TritreeError(f"{data}: the recipe kws needs a folder of recordings for each word")
-    rate = 16000 if typical.rate >= 16000 else 8000
-    hops = ceil(max(typical.frame_samples / typical.rate, 1) / _HOP_SECONDS - 1e-6)
-    input = Signal(rate, hops * round(rate * _HOP_SECONDS))
-    dataset = load_dataset(data, input)
+    dataset = load_words(data)
+    input = dataset.input
+    assert isinstance(input, Signal)
     labels = (*dataset.labels, *(label for label in BACKGROUND if label not in dataset.labels))
     examples = _with_background(dataset.split("train"), labels)
     noises = commands.background_noise(data, input, TRAIN)
     epochs = epochs or max(ceil(6000 / steps_for(1, len(examples.classes))), 40)
-    return _train(dataset, Sounds(examples, rate, (-0.05, 0.15), noises), labels, epochs, seed)
+    return _train(
+        dataset, Sounds(examples, input.rate, (-0.05, 0.15), noises), labels, epochs, seed
+    )
+
+
+def load_words(data: Path) -> Dataset:
+    """Any recordings, at 8 or 16 kHz, in frames of a second or more that hold whole hops."""
+    typical = load_dataset(data).input
+    if not isinstance(typical, Signal):
+        raise TritreeError(f"{data}: this recipe needs a folder of recordings for each word")
+    rate = 16000 if typical.rate >= 16000 else 8000
+    hops = ceil(max(typical.frame_samples / typical.rate, 1) / _HOP_SECONDS - 1e-6)
+    input = Signal(rate, hops * round(rate * _HOP_SECONDS))
+    return load_dataset(data, input)
 
 
 def _commands(folder: Path, labels: tuple[str, ...], epochs: int, seed: int) -> Network:
@@ -90,7 +98,7 @@ def _train(
     dataset: Dataset, sounds: Sounds, labels: tuple[str, ...], epochs: int, seed: int, **notes: str
 ) -> Network:
     clips = sounds.examples.frames
-    sample = clips[:: ceil(len(clips) / _CALIBRATION_CLIPS)]
+    sample = clips[:: ceil(len(clips) / CALIBRATION_CLIPS)]
     front = front_end(speech_encoder(sounds.rate), sample, sounds.rate)
     back = nn.Sequential(
         TernaryConv(BANDS, _WIDTH, 4, stride=2),

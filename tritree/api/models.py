@@ -1,14 +1,18 @@
 """Using a model in software: the golden model on data sets and on files."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tritree.api import AnyPath, Model
-from tritree.model import golden
+from tritree.model import golden, spotting
 from tritree.model.data import Dataset, Split, load_dataset, read_frames
+from tritree.model.data.audio import duration, read_pieces
+from tritree.model.data.listing import AUDIO, ending
 from tritree.model.errors import TritreeError
+from tritree.model.inputs import Signal
 from tritree.model.network import Network
 from tritree.model.progress import progress_bar
 from tritree.model.zoo import load, names, shipped
@@ -36,12 +40,16 @@ class Evaluation:
 
 @dataclass(frozen=True)
 class Answer:
-    """The label of one frame. ``frame`` counts from 0 within its file."""
+    """The label of one frame. ``frame`` counts from 0 within its file.
+
+    In continuous mode it counts hops, and ``seconds`` is when the word was recognised.
+    """
 
     file: str
     frame: int
     label: str
     scores: list[int]
+    seconds: float | None = None
 
 
 def zoo() -> list[ZooEntry]:
@@ -70,13 +78,59 @@ def evaluate(
     return Evaluation(accuracy, len(classes), split, network.labels, confusion.tolist())
 
 
-def run(model: Model, *files: AnyPath) -> list[Answer]:
-    """Classify each recording, picture or row of a table in ``files``."""
-    network = load(model)
+def run(
+    model: Model,
+    *files: AnyPath,
+    continuous: bool | None = None,
+    confidence: float | None = None,
+    hold_off: float | None = None,
+) -> list[Answer]:
+    """Classify each recording, picture or row of a table in ``files``.
+
+    ``continuous`` gives the words found along each recording instead. By default it is used for
+    recordings longer than two frames if the model has a class for silence, or for all of them if
+    ``confidence`` or ``hold_off`` is given.
+    """
+    network, answers = load(model), []
+    if (confidence, hold_off) != (None, None):
+        if continuous is False:
+            raise TritreeError("confidence and hold-off belong to continuous mode")
+        continuous = True
+    for file in files:
+        if _is_long(network, Path(file)) if continuous is None else continuous:
+            answers += _words(network, file, spotting.detector(network, confidence, hold_off))
+        else:
+            rows = enumerate(golden.scores(network, read_frames(file, network.input)))
+            answers += [
+                Answer(str(file), frame, network.labels[row.argmax()], row.tolist())
+                for frame, row in rows
+            ]
+    return answers
+
+
+def _is_long(network: Network, path: Path) -> bool:
+    input = network.input
+    if not (isinstance(input, Signal) and spotting.SILENCE in network.labels):
+        return False
+    audible = path.is_file() and ending(path) in AUDIO
+    return audible and duration(path) * input.rate > 2 * input.frame_samples
+
+
+def _words(network: Network, file: AnyPath, detector: spotting.Detector) -> list[Answer]:
+    input = network.input
+    assert isinstance(input, Signal)
+    if not Path(file).is_file():
+        raise TritreeError(f"{file}: no such file")
+    found = spotting.words(network, read_pieces(Path(file), input), detector)
     return [
-        Answer(str(file), frame, network.labels[scores.argmax()], scores.tolist())
-        for file in files
-        for frame, scores in enumerate(golden.scores(network, read_frames(file, network.input)))
+        Answer(
+            str(file),
+            hop,
+            network.labels[word],
+            row.tolist(),
+            (hop + 1) * detector.hop / input.rate,
+        )
+        for hop, word, row in found
     ]
 
 

@@ -25,12 +25,13 @@ COMMANDS = (
     "train",
     "eval",
     "run",
+    "encode",
     "compile",
     "verify",
     "report",
     "setup",
 )
-_EXTRAS = {"torch": "train", "numba": "train", "sklearn": "train"}
+_EXTRAS = {"torch": "train", "sklearn": "train"}
 
 
 class _Parser(ArgumentParser):

@@ -1,6 +1,6 @@
 """What the commands share: arguments, and the form of a result."""
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -52,6 +52,21 @@ def add_hardware_options(parser: ArgumentParser) -> None:
     group.add_argument(
         "--scores", action="store_true", default=None, help="send the scores above the class index"
     )
+
+
+def add_continuous(parser: ArgumentParser, about: str) -> None:
+    group = parser.add_argument_group("continuous mode")
+    group.add_argument("--continuous", action=BooleanOptionalAction, help=about)
+    group.add_argument(
+        "--confidence", type=float, metavar="P", help="of a word against the runner-up, from 0.5"
+    )
+    group.add_argument(
+        "--hold-off", type=float, metavar="SECONDS", help="the least time between two words"
+    )
+
+
+def continuous_options(args: Namespace) -> dict[str, Any]:
+    return given(args, "continuous", "confidence", "hold_off")
 
 
 def hardware_options(args: Namespace) -> dict[str, Any]:

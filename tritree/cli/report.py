@@ -9,9 +9,11 @@ from dataclasses import astuple
 import tritree
 from tritree.cli.common import (
     Outcome,
+    add_continuous,
     add_hardware_options,
     add_model,
     columns,
+    continuous_options,
     given,
     hardware_options,
     positive,
@@ -27,11 +29,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--seed", type=positive, metavar="N", help="the placer's seed (default: 1)")
     add_hardware_options(parser)
+    add_continuous(parser, "answer each hop of an endless stream")
 
 
 def execute(args: Namespace) -> Outcome:
     choices = given(args, "board", "estimate", "route", "seed")
-    result = tritree.report(args.model, **choices, **hardware_options(args))
+    result = tritree.report(
+        args.model, **choices, **hardware_options(args), **continuous_options(args)
+    )
     rows: list[tuple[object, ...]] = [("", "LUT", "FF", "CARRY4", "BRAM36", "DSP", "cycles", "")]
     rows += [(each.name, *astuple(each.area), each.cycles, "estimated") for each in result.stages]
     if result.area_source.startswith("synthesized"):

@@ -12,6 +12,10 @@ from tritree.model.recipes import RECIPES
 _RECIPE_OPTIONS = (
     ("luts", positive, "the area that the network may take"),
     ("epochs", positive, "passes over the training data"),
+    ("bits", positive, "qtsnn: the width of weights and membranes"),
+    ("steps", positive, "qtsnn: the steps that neurons run at each position"),
+    ("encoder", str, "qtsnn: tae, sf, mw, tbr or direct"),
+    ("window", float, "eeg: the decision window in seconds"),
 )
 
 
