@@ -8,6 +8,8 @@ from inspect import isabstract
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from amaranth.build import ResourceError
+
 from tritree.gateware.core import Area
 from tritree.model.errors import TritreeError
 
@@ -16,7 +18,7 @@ from tritree.model.errors import TritreeError
 class Clock:
     """An oscillator on one pin, or on a pair with the positive pin first."""
 
-    mhz: float
+    mhz: int
     pins: tuple[str, ...]
     standard: str
 
@@ -26,7 +28,8 @@ class XilinxBoard:
     """A 7-series board. LEDs, UART and Pmod all use ``standard``.
 
     ``uart`` is the FPGA's receive pin and its transmit pin. ``loader`` tells openFPGALoader how to
-    reach the board. ``shells`` are those it can carry, the default first.
+    reach the board. ``shells`` are those it can carry, the default first. ``properties`` go
+    to Vivado's design.
     """
 
     name: str
@@ -39,20 +42,31 @@ class XilinxBoard:
     pmod: tuple[str, ...] = ()
     loader: tuple[str, ...]
     shells: tuple[str, ...]
+    properties: tuple[tuple[str, str], ...] = ()
 
     @property
     def zynq(self) -> bool:
         return self.part.startswith("xc7z")
 
+    @property
+    def led_count(self) -> int:
+        return len(self.leds)
+
 
 @dataclass(frozen=True)
 class PlatformBoard:
-    """A platform class of amaranth-boards, built by the tools that it names."""
+    """A platform class of amaranth-boards, built by the tools that it names.
+
+    ``pmod`` is a connector and three of its pins.
+    """
 
     name: str
     platform: Any
-    loader: tuple[str, ...] = ()
-    shells: tuple[str, ...] = ("uart", "selftest", "microphone")
+    clock_hz: int
+    led_count: int
+    pmod: tuple[tuple[str, int], str] | None
+    loader: tuple[str, ...]
+    shells: tuple[str, ...]
 
 
 Board: TypeAlias = XilinxBoard | PlatformBoard
@@ -70,7 +84,9 @@ _Z7_20: dict[str, Any] = {
     "pmod": ("W14", "Y14", "T11", "T10"),
     "shells": _ZYNQ_SHELLS,
 }
+_CONFIGURED_AT_1V8 = (("CFGBVS", "GND"), ("CONFIG_VOLTAGE", "1.8"))
 _VC70X: dict[str, Any] = {
+    "properties": _CONFIGURED_AT_1V8,
     "standard": "LVCMOS18",
     "leds": ("AM39", "AN39", "AR37", "AT37", "AR35", "AP41", "AP42", "AU39"),
     "uart": ("AU33", "AU36"),
@@ -117,6 +133,7 @@ XILINX_BOARDS = {
             leds=("AC33", "V32", "V33", "AB31", "AB32", "U30"),
             loader=(),
             shells=("jtag", "selftest"),
+            properties=(*_CONFIGURED_AT_1V8, ("BITSTREAM.CONFIG.UNUSEDPIN", "Pullnone")),
         ),
     )
 }
@@ -141,8 +158,28 @@ def find_board(name: str) -> Board:
             f"unknown board {name!r}; give one of {', '.join(BOARD_NAMES)}, "
             "or a platform class of amaranth-boards"
         )
-    ulx3s = platform.__module__.endswith(".ulx3s")
-    return PlatformBoard(name, platform, ("--board", "ulx3s") if ulx3s else ())
+    return _describe_platform(name, platform)
+
+
+def _describe_platform(name: str, platform: Any) -> PlatformBoard:
+    try:
+        sample = platform()
+        clock_hz = round(sample.default_clk_frequency)
+    except (AttributeError, TypeError, ValueError, ResourceError) as error:
+        raise TritreeError(f"{name} is not a platform with a clock: {error}") from error
+    leds = sum(resource == "led" for resource, _ in sample.resources)
+    pmod = next(((key, "1 2 3") for key in sample.connectors if key[0] == "pmod"), None)
+    loader: tuple[str, ...] = ()
+    if platform.__module__.endswith(".ulx3s"):
+        pmod, loader = (("gpio", 0), "0+ 1+ 2+"), ("--board", "ulx3s")
+    offered = {
+        "uart": ("uart", 0) in sample.resources,
+        "selftest": leds,
+        "microphone": pmod and leds and sample.toolchain in ("Trellis", "IceStorm"),
+    }
+    if not (shells := tuple(shell for shell, possible in offered.items() if possible)):
+        raise TritreeError(f"{name} has neither a UART nor an LED")
+    return PlatformBoard(name, platform, clock_hz, leds, pmod, loader, shells)
 
 
 def _find_platform(name: str) -> Any:

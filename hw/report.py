@@ -3,11 +3,13 @@
 from dataclasses import asdict, dataclass
 
 from tritree.gateware.core import Area, Core, Stage
-from tritree.hw import synthesis, tools
+from tritree.hw import platforms, synthesis, tools
 from tritree.hw.boards import XILINX_BOARDS, Board, XilinxBoard
+from tritree.hw.design import Design
 from tritree.hw.fit import Usage, check_fit, shortfall, usage_of
+from tritree.hw.timing import check_seed
 from tritree.hw.xc7 import toolchain
-from tritree.hw.xc7.route import route_core
+from tritree.hw.xc7.route import route_core, source_of_timing
 from tritree.model.errors import TritreeError
 
 
@@ -40,8 +42,20 @@ class Report:
     critical_path: str | None
 
 
-def report(core: Core, *, board: Board | None, estimate: bool, route: bool, seed: int) -> Report:
-    """Synthesize unless ``estimate`` is set or there is no Yosys. ``route`` defaults to XC7Z020."""
+def report(
+    core: Core,
+    board: Board | None,
+    fitted: Design | None,
+    *,
+    estimate: bool,
+    route: bool,
+    seed: int,
+) -> Report:
+    """Synthesize unless ``estimate`` is set or there is no Yosys. ``route`` defaults to XC7Z020.
+
+    For a board outside the 7 series, the fit and the clock are those of the design ``fitted``.
+    """
+    check_seed(seed)
     if route:
         board = board or XILINX_BOARDS["zedboard"]
         if isinstance(board, XilinxBoard):
@@ -62,8 +76,15 @@ def report(core: Core, *, board: Board | None, estimate: bool, route: bool, seed
         if route:
             check_fit(core, board.name, usage)
             timing = route_core(core, board, seed=seed)
-            router = f"{toolchain.NEXTPNR} {toolchain.find().versions[toolchain.NEXTPNR]}"
-            fmax_source = f"routed by {router} on {board.part}, seed {seed}"
+            fmax_source = source_of_timing(board, seed)
+    elif board and fitted:
+        outcome = platforms.implement(fitted, board, None, seed=seed, route=route)
+        if not outcome.usage:
+            raise TritreeError(
+                f"{board.name} does not use nextpnr, so tritree cannot report its fit"
+            )
+        usage, timing, fmax_source = outcome.usage, outcome.timing, outcome.timing_source
+        usage_source = f"with the {fitted.shell} shell, {outcome.usage_source}"
 
     problem = shortfall(core, board.name, usage) if board else None
     return Report(

@@ -16,7 +16,7 @@ def require(*names: str, remedy: str) -> str:
     """Like ``locate``, but a missing program is an error that ends in ``remedy``."""
     found = locate(*names)
     if found is None:
-        raise TritreeError(f"{names[0]} is not installed; {remedy}")
+        raise TritreeError(f"{min(names, key=len)} is not installed; {remedy}")
     return found
 
 

@@ -25,12 +25,15 @@ class SimulatedBoard:
     models of the 7-series logic primitives.
     """
 
-    def __init__(self, verilog: str, top: str, *, cells: bool = False, simulator: str | None = None) -> None:
+    def __init__(
+        self, verilog: str, top: str, *, cells: bool = False, simulator: str | None = None
+    ) -> None:
         if (simulator := choose_simulator(simulator)) == "amaranth":
             raise TritreeError("simulating a board needs Verilator or Icarus: run `make setup`")
         with ExitStack() as stack:
             folder = Path(stack.enter_context(TemporaryDirectory(prefix="tritree-")))
-            (folder / "top.v").write_text(f"`timescale 1ps/1ps\n{_PRIMITIVES.read_text()}{verilog}")
+            preamble = "`timescale 1ps/1ps\n" + "`define CELLS\n" * cells + _PRIMITIVES.read_text()
+            (folder / "top.v").write_text(preamble + verilog)
             library = [Path(shutil.copy(xilinx_cells(), folder)).name] if cells else []
             build = _build_verilator if simulator == "verilator" else _build_icarus
             job = under_cocotb(Job(build(folder, top, library), folder))

@@ -30,7 +30,7 @@ class Ports:
 
     async def start(self, clock_hz: int, inputs: dict[str, int]) -> None:
         self._period = 2 * round(0.5e12 / clock_hz)
-        Clock(self._top.clk, self._period, "ps", impl="gpi").start()
+        Clock(self._top.clk, self._period, "ps", impl="gpi").start(start_high=False)
         for name, level in inputs.items():
             getattr(self._top, name).value = level
         await self.run(16)
@@ -43,7 +43,9 @@ class Ports:
 
     async def attach_processor(self, pausing: bool) -> None:
         ps7 = self._top.ps7
-        self._manager = AxiMaster(AxiBus.from_prefix(ps7, "gp0"), ps7.MAXIGP0ACLK, max_burst_len=16)
+        self._manager = AxiMaster(
+            AxiBus.from_prefix(ps7, "gp0"), self._clock(ps7.MAXIGP0ACLK), max_burst_len=16
+        )
         if pausing:
             _pause_channels(self._manager)
 
@@ -54,7 +56,9 @@ class Ports:
     async def axi_write(self, address: int, data: bytes, **options: int) -> int:
         return int((await self._answer(self._manager.write(address, data, **options))).resp)
 
-    async def together(self, requests: list[tuple[str, tuple[Any, ...], dict[str, int]]]) -> list[Any]:
+    async def together(
+        self, requests: list[tuple[str, tuple[Any, ...], dict[str, int]]]
+    ) -> list[Any]:
         tasks = [cocotb.start_soon(getattr(self, name)(*a, **k)) for name, a, k in requests]
         return [await task for task in tasks]
 
@@ -62,7 +66,9 @@ class Ports:
         """An access outside this memory is answered with an error."""
         ps7, self._memory = self._top.ps7, AddressSpace(2**32)
         self._memory.register_region(MemoryRegion(size), address)
-        port = AxiSlave(AxiBus.from_prefix(ps7, "hp0"), ps7.SAXIHP0ACLK, target=self._memory)
+        port = AxiSlave(
+            AxiBus.from_prefix(ps7, "hp0"), self._clock(ps7.SAXIHP0ACLK), target=self._memory
+        )
         if pausing:
             _pause_channels(port)
 
@@ -108,12 +114,19 @@ class Ports:
         """Be an I2S microphone on the left channel, with the opposite bits on the right."""
         top = self._top
         for sample in samples:
-            for word, edge in ((sample, top.mic_ws.falling_edge), (~sample, top.mic_ws.rising_edge)):
+            for word, edge in (
+                (sample, top.mic_ws.falling_edge),
+                (~sample, top.mic_ws.rising_edge),
+            ):
                 await edge
                 await Timer(self._period, "ps")
                 for bit in reversed(range(24)):
                     await FallingEdge(top.mic_sck)
                     top.mic_sd.value = word >> bit & 1
+
+    def _clock(self, port: Any) -> Any:
+        # Verilator shows an inner edge only after the registers have changed.
+        return self._top.clk if "verilator" in str(cocotb.SIM_NAME).lower() else port
 
     async def _listen(self) -> None:
         while True:
@@ -146,7 +159,7 @@ def _pauses(rng: random.Random) -> Iterator[bool]:
 
 @cocotb.test()
 async def serve(top: Any) -> None:
-    logging.getLogger("cocotb").setLevel(logging.ERROR)
+    logging.getLogger("cocotb.ps7").setLevel(logging.ERROR)
     ports = Ports(top)
     with Connection(int(os.environ[CONNECTION_VARIABLE])) as connection:
         while True:

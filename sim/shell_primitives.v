@@ -1,9 +1,11 @@
 // Stand-ins for the 7-series hard blocks that a board's top uses. They model ports and protocols,
 // and no timing. The bench drives the lower-case registers inside them.
 
+`ifndef CELLS  // Yosys's models of the logic cells include this one.
 module BUFG(input I, output O);
   assign O = I;
 endmodule
+`endif
 
 module IBUFDS(input I, input IB, output O);
   assign O = I;

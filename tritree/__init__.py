@@ -8,9 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tritree import nn as nn
+    from tritree.api.boards import build as build
+    from tritree.api.boards import package as package
+    from tritree.api.boards import program as program
     from tritree.api.boards import report as report
     from tritree.api.boards import setup_xc7 as setup_xc7
     from tritree.api.data import get_data as get_data
+    from tritree.api.devices import open_device as open_device
+    from tritree.api.devices import run_on_device as run_on_device
     from tritree.api.models import evaluate as evaluate
     from tritree.api.models import run as run
     from tritree.api.models import zoo as zoo
@@ -36,6 +41,7 @@ _HOMES = {
     "Signal": "model.inputs",
     "Table": "model.inputs",
     "TritreeError": "model.errors",
+    "build": "api.boards",
     "classify": "model.golden",
     "compile": "api.rtl",
     "encode": "api.signals",
@@ -44,8 +50,12 @@ _HOMES = {
     "get_data": "api.data",
     "load": "model.zoo",
     "load_dataset": "model.data",
+    "open_device": "api.devices",
+    "package": "api.boards",
+    "program": "api.boards",
     "report": "api.boards",
     "run": "api.models",
+    "run_on_device": "api.devices",
     "save": "model.file",
     "scores": "model.golden",
     "setup_xc7": "api.boards",

@@ -55,6 +55,10 @@ class Netlist:
     def write(self, path: Path) -> None:
         path.write_text(json.dumps(self._design))
 
+    def configure(self, settings: dict[str, str]) -> None:
+        """Give nextpnr settings that its command line lacks."""
+        self._module["settings"] = settings
+
     def legalize(self) -> None:
         """Rewrite each LUT as single-output tables of distinct nets, and feed the carry chains.
 

@@ -17,6 +17,21 @@ FASM_FILE = "design.fasm"
 LOG_FILE = "nextpnr.log"
 _AMBITIOUS_MHZ = 400
 _PLACER = ()
+# On the XC7Z020, nextpnr knows no clock route from the top region to a buffer. An MMCM beside a
+# pin there would send its output through the fabric, after minutes of searching. The packer
+# rejects a location on anything but a pad, so a script gives them after it.
+_PLACE_CLOCKS = """\
+sites = {
+    "reference_buffer": "X87Y108/BUFGCTRL_X0Y0.BUFGCTRL",
+    "mmcm": "X178Y147/MMCME2_ADV_X0Y0.MMCME2_ADV",
+    "clock_buffer": "X87Y108/BUFGCTRL_X0Y1.BUFGCTRL",
+}
+for name, site in sites.items():
+    if ctx.cells[name].bel:
+        ctx.unbindBel(ctx.cells[name].bel)
+    ctx.cells[name].setAttr("BEL", site)
+"""
+_SETTINGS = {"router2/estimateWeight": "2.0"}
 
 
 def route(
@@ -25,14 +40,17 @@ def route(
     """Write ``FASM_FILE`` and ``LOG_FILE`` into ``folder``. The caller judges the timing."""
     tools = toolchain.find()
     netlist.legalize()
+    netlist.configure(_SETTINGS)
     netlist.write(folder / "legal.json")
     (folder / "pins.xdc").write_text(constraints)
+    (folder / "clocks.py").write_text(_PLACE_CLOCKS)
     tools.run(
         toolchain.NEXTPNR,
         *("--device", part, "--chipdb", tools.chipdb(part[:7]), "--json", "legal.json"),
         *("-o", "xdc=pins.xdc", "-o", f"fasm={FASM_FILE}", "--report", "timing.json"),
         *("--freq", str(mhz), "--seed", str(seed), "--timing-allow-fail", "--log", LOG_FILE),
         *_PLACER,
+        *(("--pre-place", "clocks.py") if "mmcm" in netlist.cells else ()),
         cwd=folder,
     )
     return read_nextpnr_report(folder / "timing.json")
@@ -49,3 +67,12 @@ def route_core(core: Core, board: XilinxBoard, *, seed: int) -> Timing:
         netlist.register_ports("aclk")
         pin = pin_constraint("aclk", board.clock.pins[0], board.clock.standard)
         return route(netlist, pin, folder, part=board.part, mhz=_AMBITIOUS_MHZ, seed=seed)
+
+
+def source_of_timing(board: XilinxBoard, seed: int) -> str:
+    version = toolchain.find().versions[toolchain.NEXTPNR]
+    return f"routed by {toolchain.NEXTPNR} {version} on {board.part}, seed {seed}"
+
+
+def judge_holds(log: str, netlist: Netlist) -> tuple[str, ...]:
+    return ()

@@ -30,6 +30,9 @@ COMMANDS = (
     "verify",
     "report",
     "setup",
+    "build",
+    "program",
+    "package",
 )
 _EXTRAS = {"torch": "train", "sklearn": "train"}
 

@@ -1,0 +1,104 @@
+"""One model on one board: the choice of shell and clock, checked before any tool runs."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from amaranth.lib import wiring
+
+from tritree.gateware.core import Core
+from tritree.gateware.emit import manifest
+from tritree.hw.boards import Board, PlatformBoard
+from tritree.hw.describe import model_info
+from tritree.hw.host.jtag import CLOCKS_PER_TCK, DEFAULT_TCK_HZ
+from tritree.hw.host.packets import DEFAULT_BAUD
+from tritree.hw.shells import selftest
+from tritree.hw.shells.clocking import DEFAULT_MHZ, plan_clock
+from tritree.hw.shells.hosted import AxiShell, JtagShell, UartShell
+from tritree.hw.shells.microphone import Spotter
+from tritree.hw.shells.xilinx import XilinxTop
+from tritree.model.errors import TritreeError
+from tritree.model.formats import Ints
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """``baud`` is for the ``uart`` shell; ``gain`` and ``trigger`` are for ``microphone``."""
+
+    shell: str | None = None
+    clock: float | None = None
+    baud: int = DEFAULT_BAUD
+    gain: int = 4
+    trigger: int = 1024
+
+
+def choose_shell(board: Board, wanted: str | None) -> str:
+    if wanted not in (None, *board.shells):
+        raise TritreeError(
+            f"{board.name} has no shell {wanted!r}; it has {', '.join(board.shells)}"
+        )
+    return wanted or board.shells[0]
+
+
+class Design:
+    """``top`` is the whole FPGA on a 7-series board, and else the shell alone.
+
+    ``frames`` are what the self-test stores, in place of noise.
+    """
+
+    def __init__(
+        self, core: Core, board: Board, settings: Settings, frames: Ints | None = None
+    ) -> None:
+        self.core, self.board, self.settings = core, board, settings
+        self.shell = choose_shell(board, settings.shell)
+        if core.options.continuous and self.shell != "microphone":
+            raise TritreeError("--continuous is for --shell microphone")
+        if isinstance(board, PlatformBoard):
+            if core.options.target != "generic":
+                raise TritreeError(f"{board.name} takes only --target generic")
+            self.clock_hz = board.clock_hz
+            if settings.clock not in (None, self.clock_hz / 1e6):
+                raise TritreeError(
+                    f"{board.name} runs at {self.clock_hz / 1e6:g} MHz; drop --clock"
+                )
+            self.top = self._make_shell(frames)
+        else:
+            wanted = DEFAULT_MHZ if settings.clock is None else settings.clock
+            clock = plan_clock(board.clock.mhz, wanted)
+            self.clock_hz = round(clock.mhz * 10**6)
+            self.top = XilinxTop(self._make_shell(frames), board, clock)
+
+    @property
+    def hosted(self) -> bool:
+        return self.shell not in ("selftest", "microphone")
+
+    def manifest(self) -> dict[str, Any]:
+        """The core's manifest, with what a driver and a loader need."""
+        entries = manifest(self.core) | asdict(model_info(self.core.network))
+        entries |= {"board": self.board.name, "shell": self.shell, "clock_mhz": self.clock_hz / 1e6}
+        own = {"uart": ("baud",), "microphone": ("gain", "trigger")}.get(self.shell, ())
+        return entries | {name: getattr(self.settings, name) for name in own}
+
+    def _make_shell(self, frames: Ints | None) -> wiring.Component:
+        core, settings, clock_hz = self.core, self.settings, self.clock_hz
+        match self.shell:
+            case "axi" | "dma":
+                return AxiShell(core, clock_hz=clock_hz, dma=self.shell == "dma")
+            case "uart":
+                return UartShell(core, clock_hz=clock_hz, baud=settings.baud)
+            case "jtag":
+                if clock_hz < (lowest := CLOCKS_PER_TCK * DEFAULT_TCK_HZ):
+                    raise TritreeError(
+                        f"the jtag shell needs a --clock of {lowest / 1e6:g} or more"
+                    )
+                return JtagShell(core, clock_hz=clock_hz)
+            case "microphone":
+                leds = self.board.led_count
+                if len(core.network.labels) >= 1 << leds:
+                    raise TritreeError(f"{self.board.name}'s {leds} LEDs cannot show every class")
+                return Spotter(
+                    core, clock_hz=clock_hz, gain_bits=settings.gain, trigger=settings.trigger
+                )
+        if frames is None:
+            frames = selftest.noise_frames(core.network, selftest.frames_that_fit(core.network))
+        expected = selftest.expected_words(core, frames)
+        return selftest.SelfTest(core, frames=frames, expected=expected, clock_hz=clock_hz)

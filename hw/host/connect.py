@@ -1,0 +1,44 @@
+"""Opening a link by name."""
+
+from tritree.hw.host.jtag import JtagPort, VirtualCable
+from tritree.hw.host.link import Link, MemoryLink, map_words
+from tritree.hw.host.packets import DEFAULT_BAUD, PacketLink, open_serial
+from tritree.hw.host.registers import MAP_BYTES, ZYNQ_BASE
+from tritree.model.errors import TritreeError
+
+FORMS = "pynq, uio:FILE, mem:FILE[@ADDRESS], serial:PORT[@BAUD], xvc:HOST[:PORT]"
+_XVC_PORT = 2542
+
+
+def connect(name: str) -> Link:
+    """The link that ``name`` gives in one of ``FORMS``."""
+    kind, _, place = name.partition(":")
+    if name == "pynq":
+        try:
+            from pynq import MMIO
+        except ImportError as error:
+            raise TritreeError("the device pynq needs the Python of a PYNQ image") from error
+        return MemoryLink(MMIO(ZYNQ_BASE, MAP_BYTES).array)
+    if kind == "uio" and place:
+        return MemoryLink(map_words(place, 0, MAP_BYTES))
+    if kind == "mem" and place:
+        return MemoryLink(map_words(*_with_number(place, "@", ZYNQ_BASE), MAP_BYTES))
+    if kind == "serial" and place:
+        return open_serial(*_with_number(place, "@", DEFAULT_BAUD, lowest=1))
+    if kind == "xvc" and place:
+        cable = VirtualCable(*_with_number(place, ":", _XVC_PORT))
+        return PacketLink(JtagPort(cable))
+    raise TritreeError(f"unknown device {name!r}; the forms are {FORMS}")
+
+
+def _with_number(place: str, separator: str, default: int, lowest: int = 0) -> tuple[str, int]:
+    if separator not in place:
+        return place, default
+    head, _, digits = place.rpartition(separator)
+    try:
+        number = int(digits, 0)
+    except ValueError:
+        number = lowest - 1
+    if number < lowest:
+        raise TritreeError(f"{place}: expected a whole number from {lowest} after {separator!r}")
+    return head, number

@@ -1,0 +1,84 @@
+"""What carries register accesses to a shell, and the memory-mapped kind."""
+
+import mmap
+import os
+import time
+from collections.abc import Sequence
+from os import PathLike
+from typing import Protocol
+
+import numpy as np
+
+from tritree.hw.host.model import Words
+from tritree.model.errors import TritreeError
+
+
+class Link(Protocol):
+    """Reads and writes consecutive 32-bit words from a byte offset, each once and in order."""
+
+    def read(self, offset: int, count: int) -> list[int]: ...
+
+    def write(self, offset: int, words: Sequence[int]) -> None: ...
+
+    def pause(self) -> None:
+        """Let the hardware work before it is polled again."""
+
+    def close(self) -> None: ...
+
+
+class MemoryLink:
+    """A ``uint32`` array that is mapped onto the shell, such as ``pynq.MMIO(...).array``."""
+
+    def __init__(self, words: Words) -> None:
+        self._words = words
+
+    # One word at a time, because a block copy may reorder, repeat or split its accesses.
+    def read(self, offset: int, count: int) -> list[int]:
+        return [int(self._words[index]) for index in range(offset // 4, offset // 4 + count)]
+
+    def write(self, offset: int, words: Sequence[int]) -> None:
+        for index, word in enumerate(words, offset // 4):
+            self._words[index] = word
+
+    def pause(self) -> None:
+        time.sleep(50e-6)
+
+    def close(self) -> None:
+        self._words = np.zeros(0, np.uint32)
+
+
+def map_words(path: str | PathLike[str], offset: int, size: int) -> Words:
+    """Map ``size`` bytes of a device file, uncached. The mapping lasts as long as the array."""
+    if offset < 0 or offset % mmap.PAGESIZE:
+        raise TritreeError(f"{path}: the address {offset:#x} is not the start of a page")
+    descriptor = os.open(path, os.O_RDWR | os.O_SYNC)
+    try:
+        return np.frombuffer(mmap.mmap(descriptor, size, offset=offset), np.uint32)
+    except (OSError, OverflowError, ValueError) as error:
+        raise TritreeError(f"{path}: cannot map {size} bytes at {offset:#x}: {error}") from error
+    finally:
+        os.close(descriptor)
+
+
+class Buffer(Protocol):
+    """Physically contiguous memory for DMA: ``size`` bytes from the bus address ``address``."""
+
+    address: int
+    size: int
+
+    def store(self, offset: int, words: Words) -> None: ...
+
+    def fetch(self, offset: int, count: int) -> Words: ...
+
+
+class MemoryBuffer:
+    """An uncached ``uint32`` array, and its physical address."""
+
+    def __init__(self, words: Words, address: int) -> None:
+        self._words, self.address, self.size = words, address, words.nbytes
+
+    def store(self, offset: int, words: Words) -> None:
+        self._words[offset // 4 : offset // 4 + len(words)] = words
+
+    def fetch(self, offset: int, count: int) -> Words:
+        return np.array(self._words[offset // 4 : offset // 4 + count])

@@ -1,0 +1,68 @@
+"""What a driver knows of a model, and how its frames and results are packed into words."""
+
+import json
+from dataclasses import dataclass, fields
+from math import prod
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tritree.model.errors import TritreeError
+
+Words = NDArray[np.uint32]
+
+
+def pack_bytes(rows: NDArray[Any]) -> Words:
+    """Each row's values, first byte lowest, padded with zeros to whole words."""
+    data = np.ascontiguousarray(rows.reshape(len(rows), prod(rows.shape[1:]))).view(np.uint8)
+    return np.ascontiguousarray(np.pad(data, ((0, 0), (0, -data.shape[1] % 4)))).view("<u4")
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """The part of a build's ``manifest.json`` that a driver needs."""
+
+    model_hash: str
+    labels: list[str]
+    frame_shape: list[int]
+    value_bits: int
+    values_signed: bool
+    scores_signed: bool
+
+    @classmethod
+    def read(cls, manifest: str | PathLike[str]) -> "ModelInfo":
+        try:
+            entries = json.loads(Path(manifest).read_text(encoding="utf-8"))
+            return cls(**{field.name: entries[field.name] for field in fields(cls)})
+        except (KeyError, TypeError, ValueError) as error:
+            raise TritreeError(f"{manifest}: not a manifest of `tritree build`") from error
+
+    def pack(self, frames: ArrayLike) -> Words:
+        """One row of words for each frame. A last axis for a single channel may be left out."""
+        values, shape = np.asarray(frames), tuple(self.frame_shape)
+        if shape not in (values.shape[1:], (*values.shape[1:], 1)) or values.ndim < 2:
+            wanted = ", ".join(map(str, shape))
+            raise TritreeError(f"frames must have shape (any, {wanted}), not {values.shape}")
+        kind = np.dtype(f"<{'i' if self.values_signed else 'u'}{self.value_bits // 8}")
+        limits = np.iinfo(kind)
+        if (
+            values.dtype.kind not in "iu"
+            or np.any(values < limits.min)
+            or np.any(values > limits.max)
+        ):
+            raise TritreeError(f"frames must be integers from {limits.min} to {limits.max}")
+        return pack_bytes(values.astype(kind))
+
+    def unpack(
+        self, results: Words, score_bytes: int
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The class index and the scores in each row of words."""
+        data = np.ascontiguousarray(results, dtype="<u4").view(np.uint8).astype(np.int64)
+        count = len(self.labels) if score_bytes else 0
+        digits = data[:, 1 : 1 + count * score_bytes].reshape(len(data), count, score_bytes)
+        if self.scores_signed:
+            digits[..., -1:] = digits[..., -1:].astype(np.int8)
+        return data[:, 0], (digits << 8 * np.arange(score_bytes)).sum(axis=2)

@@ -1,0 +1,140 @@
+#include "tritree.h"
+
+enum {
+    VALUES_PER_WORD = 4 / sizeof(tritree_value),
+    FRAME_WORDS = (TRITREE_FRAME_VALUES + VALUES_PER_WORD - 1) / VALUES_PER_WORD,
+    RESULT_WORDS = (1 + TRITREE_CLASSES * TRITREE_SCORE_BYTES + 3) / 4
+};
+
+const char *const tritree_labels[TRITREE_CLASSES] = TRITREE_LABELS;
+
+uint32_t tritree_mapped_read(void *context, uint32_t offset) {
+    return ((volatile uint32_t *)context)[offset / 4];
+}
+
+void tritree_mapped_write(void *context, uint32_t offset, uint32_t value) {
+    ((volatile uint32_t *)context)[offset / 4] = value;
+}
+
+static uint32_t get(const tritree_device *device, uint32_t offset) {
+    return device->read(device->context, offset);
+}
+
+static void put(const tritree_device *device, uint32_t offset, uint32_t value) {
+    device->write(device->context, offset, value);
+}
+
+static int expired(const tritree_device *device, uint32_t since) {
+    return device->milliseconds() - since > device->timeout_ms;
+}
+
+static int holds(const tritree_device *device, uint32_t offset, const uint32_t *words, int count) {
+    for (int index = 0; index < count; index++)
+        if (get(device, offset + 4u * (uint32_t)index) != words[index]) return 0;
+    return 1;
+}
+
+const char *tritree_explain(tritree_status status) {
+    switch (status) {
+    case TRITREE_OK: return "success";
+    case TRITREE_NO_SHELL: return "no tritree shell of this version answers";
+    case TRITREE_WRONG_MODEL: return "the bitstream holds another model, or other options";
+    case TRITREE_TIMED_OUT: return "timed out waiting for the device";
+    case TRITREE_FAULT: return "the device reports a fault in its STATUS register";
+    case TRITREE_UNSUPPORTED: return "the bitstream lacks that feature, or an argument is out of range";
+    }
+    return "unknown status";
+}
+
+static tritree_status await_dma(const tritree_device *device) {
+    uint32_t since = device->milliseconds(), done = get(device, TRITREE_REG_FRAMES_OUT);
+    for (;;) {
+        uint32_t status = get(device, TRITREE_REG_STATUS);
+        if (status & TRITREE_FAULTS) return TRITREE_FAULT;
+        if (!(status & TRITREE_DMA_BUSY)) return TRITREE_OK;
+        uint32_t now_done = get(device, TRITREE_REG_FRAMES_OUT);
+        if (now_done != done) {
+            done = now_done;
+            since = device->milliseconds();
+        } else if (expired(device, since)) {
+            return TRITREE_TIMED_OUT;
+        }
+    }
+}
+
+tritree_status tritree_reset(const tritree_device *device) {
+    put(device, TRITREE_REG_CONTROL, TRITREE_RESET);
+    return await_dma(device);
+}
+
+tritree_status tritree_open(const tritree_device *device) {
+    static const uint32_t hash[8] = TRITREE_MODEL_HASH;
+    if (get(device, TRITREE_REG_IDENTITY) != TRITREE_IDENTITY_VALUE) return TRITREE_NO_SHELL;
+    if (!holds(device, TRITREE_REG_MODEL_HASH, hash, 8) ||
+        get(device, TRITREE_REG_SCORE_BYTES) != TRITREE_SCORE_BYTES)
+        return TRITREE_WRONG_MODEL;
+    return tritree_reset(device);
+}
+
+static uint32_t pack(const tritree_value *frame, size_t word) {
+    const uint32_t bits = 8 * sizeof(tritree_value), mask = (1u << bits) - 1;
+    uint32_t packed = 0;
+    for (uint32_t lane = 0; lane < VALUES_PER_WORD; lane++) {
+        size_t index = word * VALUES_PER_WORD + lane;
+        if (index < TRITREE_FRAME_VALUES) packed |= ((uint32_t)frame[index] & mask) << lane * bits;
+    }
+    return packed;
+}
+
+static uint8_t take_result(const tritree_device *device, int64_t *scores) {
+    uint8_t bytes[4 * RESULT_WORDS];
+    for (int at = 0; at < 4 * RESULT_WORDS; at += 4) {
+        uint32_t word = get(device, TRITREE_REG_RESULT);
+        for (int lane = 0; lane < 4; lane++) bytes[at + lane] = (uint8_t)(word >> 8 * lane);
+    }
+    for (int label = 0; scores && label < (int)TRITREE_CLASSES; label++) {
+        const uint8_t *highest = bytes + (label + 1) * TRITREE_SCORE_BYTES;
+        scores[label] = TRITREE_SCORES_SIGNED && *highest > 127 ? -1 : 0;
+        for (int at = 0; at < TRITREE_SCORE_BYTES; at++) scores[label] = scores[label] * 256 + highest[-at];
+    }
+    return bytes[0];
+}
+
+tritree_status tritree_classify(const tritree_device *device, const tritree_value *frames,
+                                size_t count, uint8_t *classes, int64_t *scores) {
+    if (scores && !TRITREE_SCORE_BYTES) return TRITREE_UNSUPPORTED;
+    size_t sent = 0, word = 0, taken = 0;
+    uint32_t since = device->milliseconds();
+    for (;;) {
+        if (get(device, TRITREE_REG_STATUS) & TRITREE_FAULTS) return TRITREE_FAULT;
+        if (taken == count) return TRITREE_OK;
+        int moved = 0;
+        for (uint32_t room = get(device, TRITREE_REG_INPUT_FREE); room && sent < count; room--) {
+            put(device, TRITREE_REG_INPUT, pack(frames + sent * TRITREE_FRAME_VALUES, word));
+            if (++word == FRAME_WORDS) word = 0, sent++;
+            moved = 1;
+        }
+        uint32_t ready = get(device, TRITREE_REG_RESULT_READY) / RESULT_WORDS;
+        for (; ready && taken < count; ready--, taken++) {
+            classes[taken] = take_result(device, scores ? scores + taken * TRITREE_CLASSES : NULL);
+            if (classes[taken] + 1u > TRITREE_CLASSES) return TRITREE_FAULT;
+            moved = 1;
+        }
+        if (moved) since = device->milliseconds();
+        else if (expired(device, since)) return TRITREE_TIMED_OUT;
+    }
+}
+
+tritree_status tritree_classify_dma(const tritree_device *device, uint32_t source, uint32_t target,
+                                    size_t count) {
+    if (!(get(device, TRITREE_REG_FEATURES) & TRITREE_HAS_DMA) || source % TRITREE_DMA_ALIGNMENT ||
+        target % 4 || count > TRITREE_DMA_MAX_WORDS / FRAME_WORDS ||
+        count > TRITREE_DMA_MAX_WORDS / RESULT_WORDS)
+        return TRITREE_UNSUPPORTED;
+    put(device, TRITREE_REG_DMA_SOURCE, source);
+    put(device, TRITREE_REG_DMA_TARGET, target);
+    put(device, TRITREE_REG_DMA_INPUT_WORDS, (uint32_t)count * FRAME_WORDS);
+    put(device, TRITREE_REG_DMA_RESULT_WORDS, (uint32_t)count * RESULT_WORDS);
+    put(device, TRITREE_REG_CONTROL, TRITREE_START_DMA);
+    return await_dma(device);
+}

@@ -1,0 +1,60 @@
+/* The driver for a memory-mapped tritree shell. C99, no allocation, and no operating system. */
+#ifndef TRITREE_H
+#define TRITREE_H
+
+#include <stddef.h>
+
+#include "tritree_model.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum {
+    TRITREE_OK,
+    TRITREE_NO_SHELL,
+    TRITREE_WRONG_MODEL,
+    TRITREE_TIMED_OUT,
+    TRITREE_FAULT,
+    TRITREE_UNSUPPORTED
+} tritree_status;
+
+/* Fill in every field. A wait fails after `timeout_ms` without progress. */
+typedef struct {
+    uint32_t (*read)(void *context, uint32_t offset);
+    void (*write)(void *context, uint32_t offset, uint32_t value);
+    uint32_t (*milliseconds)(void); /* A clock that may wrap. */
+    void *context;
+    uint32_t timeout_ms;
+} tritree_device;
+
+/* `read` and `write` for a context that is the address of the mapped registers. */
+uint32_t tritree_mapped_read(void *context, uint32_t offset);
+void tritree_mapped_write(void *context, uint32_t offset, uint32_t value);
+
+extern const char *const tritree_labels[TRITREE_CLASSES];
+
+const char *tritree_explain(tritree_status status);
+
+/* Checks that the bitstream holds this header's model, and resets it. */
+tritree_status tritree_open(const tritree_device *device);
+
+/* Drops all work in progress. Call it after any other function has failed. */
+tritree_status tritree_reset(const tritree_device *device);
+
+/* Reads TRITREE_FRAME_VALUES values and writes one class for each of `count` frames. `scores` is
+ * NULL, or takes TRITREE_CLASSES values for each frame from a core built with --scores. */
+tritree_status tritree_classify(const tritree_device *device, const tritree_value *frames,
+                                size_t count, uint8_t *classes, int64_t *scores);
+
+/* The same by DMA, between physical addresses; the caller flushes and invalidates the caches.
+ * Each frame and each result is padded to whole words, and a result's first byte is its class.
+ * `source` is aligned to TRITREE_DMA_ALIGNMENT, and is read up to the next such boundary. */
+tritree_status tritree_classify_dma(const tritree_device *device, uint32_t source, uint32_t target,
+                                    size_t count);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,69 @@
+"""The core for someone else's design: Verilog, a Vivado IP script, a testbench and its vectors."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from tritree.gateware.core import Core
+from tritree.gateware.emit import MANIFEST_FILE, VERILOG_FILE, manifest, to_verilog
+from tritree.gateware.top import TOP_NAME, Top
+from tritree.hw.describe import model_info
+from tritree.hw.shells.selftest import expected_words
+from tritree.hw.shells.words import WordTop
+from tritree.hw.vivado import ip
+from tritree.model.atomic import staging
+from tritree.model.errors import TritreeError
+from tritree.model.formats import Ints
+
+BENCH_FILE = "tritree_bench.v"
+
+
+def write_package(core: Core, frames: Ints, folder: Path, *, words: bool) -> list[Path]:
+    """With ``words`` both streams are 32 bits wide. The testbench plays ``frames``."""
+    if core.options.continuous:
+        raise TritreeError(
+            "a package is for whole frames; use `tritree compile` for continuous mode"
+        )
+    info = model_info(core.network)
+    top = WordTop(core) if words else Top(core)
+    in_bits, out_bits = len(top.s_axis_tdata), len(top.m_axis_tdata)
+    source = core.network.input.format
+    inputs = _beats(info.pack(frames), source.size * source.bits, in_bits)
+    expected = _beats(expected_words(core, frames), len(core.o.payload), out_bits)
+    parameters = {
+        "IN_BITS": in_bits,
+        "OUT_BITS": out_bits,
+        "FRAMES": len(frames),
+        "INPUT_BEATS": len(inputs),
+        "RESULT_BEATS": len(expected),
+        "PATIENCE": 2 * (core.latency + core.interval) + 100,
+    }
+    declarations = "\n  ".join(
+        f"localparam {name} = {value};" for name, value in parameters.items()
+    )
+    bench = Path(__file__).with_name("testbench.v").read_text()
+    entries = manifest(core) | asdict(info) | {"words": words}
+    files = {
+        VERILOG_FILE: to_verilog(top, TOP_NAME),
+        MANIFEST_FILE: json.dumps(entries, indent=2) + "\n",
+        ip.SCRIPT_FILE: ip.script(info.model_hash),
+        BENCH_FILE: bench.replace("// PARAMETERS", declarations),
+        "inputs.hex": "".join(inputs),
+        "expected.hex": "".join(expected),
+    }
+    with staging(folder) as scratch:
+        for name, text in files.items():
+            (scratch / name).write_text(text)
+    return [folder / name for name in files]
+
+
+def _beats(rows: Ints, frame_bits: int, beat_bits: int) -> list[str]:
+    """A line of hex for each beat of each row of words, with ``tlast`` above the data."""
+    size, count = beat_bits // 8, -(-frame_bits // beat_bits)
+    lines = []
+    for row in rows:
+        octets = row.tobytes()
+        for beat in range(count):
+            value = int.from_bytes(octets[beat * size : (beat + 1) * size], "little")
+            lines.append(f"{value | (beat == count - 1) << beat_bits:0{2 * size + 1}x}\n")
+    return lines

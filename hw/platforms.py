@@ -1,0 +1,81 @@
+"""Building for a platform of amaranth-boards, with the commands that Amaranth plans for it."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+from tritree.hw import tools
+from tritree.hw.boards import PlatformBoard
+from tritree.hw.design import Design
+from tritree.hw.fit import Usage
+from tritree.hw.outcome import STEM, Outcome
+from tritree.hw.shells.platform import PlatformTop
+from tritree.hw.timing import read_nextpnr_report
+from tritree.model.errors import TritreeError
+from tritree.model.progress import progress
+
+_REPORT_FILE = "nextpnr.json"
+_BITSTREAMS = ("bit", "bin", "fs", "sof")
+_FROM_PYPI = {"Trellis": "run pip install '.[ecp5]' in tritree's folder"}
+
+
+def implement(
+    design: Design, board: PlatformBoard, folder: Path | None, *, seed: int, route: bool = True
+) -> Outcome:
+    """Put the bitstream in ``folder``, unless the design does not fit or ``route`` is off.
+
+    The caller judges the fit and the timing, which are known only if the platform uses nextpnr.
+    """
+    platform = board.platform()
+    with patch.dict(os.environ, AMARANTH_USE_YOSYS="builtin"):
+        plan = platform.prepare(PlatformTop(design.top, board), STEM, emit_src=False)
+    commands = json.loads(plan.files[f"build_{STEM}.json"])["commands"]
+    remedy = _FROM_PYPI.get(
+        platform.toolchain, f"{board.name} needs the {platform.toolchain} tools"
+    )
+    # The PyPI builds come first, because their Yosys and nextpnr are released together.
+    programs = {name: tools.require(f"yowasp-{name}", name, remedy=remedy) for name, *_ in commands}
+
+    usage, timing, router, bitstream, versions = [], None, None, None, {}
+    with TemporaryDirectory(prefix="tritree-") as scratch:
+        work = Path(plan.extract(scratch))
+        for name, *arguments in progress(commands, len(commands), "building", "step"):
+            command = [programs[name], *arguments]
+            if name == "yosys" or name.startswith("nextpnr"):
+                versions[name] = tools.run(name, [programs[name], "-V"]).splitlines()[-1]
+            if not name.startswith("nextpnr"):
+                tools.run(name, command, cwd=work)
+                continue
+            router = f"{name} {versions[name].rpartition('Version ')[2].rstrip(')')}"
+            command += ["--report", _REPORT_FILE, "--seed", str(seed), "--timing-allow-fail"]
+            tools.run(name, [*command, "--pack-only"], cwd=work)
+            counts = json.loads((work / _REPORT_FILE).read_text())["utilization"]
+            usage = [Usage(kind, **count) for kind, count in counts.items() if count["used"]]
+            if not route or any(each.used > each.available for each in usage):
+                break
+            tools.run(name, command, cwd=work)
+            timing = read_nextpnr_report(work / _REPORT_FILE)
+        else:
+            bitstream = _keep_bitstream(work, folder) if folder else None
+    unchecked = f"tritree does not read {platform.toolchain}'s reports: timing was not checked"
+    return Outcome(
+        bitstream=bitstream,
+        area=None,
+        usage=usage,
+        usage_source=router and f"packed by {router}",
+        timing=timing,
+        timing_source=f"routed by {router} on {platform.device}, seed {seed}" if timing else None,
+        tools=versions,
+        notes=() if router else (unchecked,),
+    )
+
+
+def _keep_bitstream(work: Path, folder: Path) -> str:
+    for ending in _BITSTREAMS:
+        if (made := work / f"{STEM}.{ending}").exists():
+            shutil.copy(made, folder)
+            return made.name
+    raise TritreeError(f"the tools wrote no {STEM} file that ends in {', '.join(_BITSTREAMS)}")

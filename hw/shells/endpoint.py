@@ -1,0 +1,157 @@
+"""The registers, queues and counters that every host link reaches."""
+
+from collections.abc import Mapping
+
+from amaranth import Cat, Const, Module, Mux, ResetInserter, Signal, Value
+from amaranth.lib import wiring
+from amaranth.lib.fifo import SyncFIFOBuffered
+from amaranth.lib.wiring import In, Out
+
+from tritree.gateware.core import Core
+from tritree.hw.host import registers as regs
+from tritree.hw.host.registers import Flag, Register
+from tritree.hw.shells.axi3 import FAST_PORT
+from tritree.hw.shells.bus import RegisterBus
+from tritree.hw.shells.dma import Dma
+from tritree.hw.shells.lamps import LED_COUNT, heartbeat
+from tritree.hw.shells.words import WORD_BITS, WordCore
+from tritree.model.file import digest
+
+_MAX_FRAMES_INSIDE = 1 << 12
+
+
+class Endpoint(wiring.Component):
+    """A core behind the map of ``host.registers``. An unassigned address reads as zero.
+
+    LED 0 blinks, LED 1 is BUSY, and LED 2 is any fault. With ``dma`` there is a port ``memory``.
+    """
+
+    def __init__(self, core: Core, *, clock_hz: int, dma: bool = False) -> None:
+        self._core, self._clock_hz, self._dma = core, clock_hz, dma
+        memory = {"memory": Out(FAST_PORT)} if dma else {}
+        super().__init__({"bus": In(RegisterBus), "leds": Out(LED_COUNT), **memory})
+
+    def elaborate(self, platform: object) -> Module:
+        m, bus = Module(), self.bus
+        # Writes act one cycle late, which takes the address decoder off their paths.
+        value = Signal(WORD_BITS, reset_less=True)
+        m.d.sync += value.eq(bus.w_data)
+        written = {}
+        for register in regs.REGISTERS:
+            if register.access == "write":
+                written[register] = strobe = Signal(name=f"write_{register.name.lower()}")
+                m.d.sync += strobe.eq(bus.write & _selects(bus.address, register))
+        commands = {}
+        for flag in regs.CONTROL.flags:
+            commands[flag] = strobe = Signal(name=flag.name.lower())
+            m.d.sync += strobe.eq(
+                bus.write & _selects(bus.address, regs.CONTROL) & bus.w_data[flag.bit]
+            )
+
+        soft = Module()
+        m.submodules.soft = ResetInserter(commands[regs.RESET])(soft)
+        soft.submodules.words = words = WordCore(self._core)
+        inputs, results = (SyncFIFOBuffered(width=WORD_BITS, depth=regs.QUEUE_WORDS) for _ in "io")
+        soft.submodules.inputs, soft.submodules.results = inputs, results
+        wiring.connect(m, inputs.r_stream, words.i)
+        wiring.connect(m, words.o, results.w_stream)
+
+        popping = bus.read & _selects(bus.address, regs.RESULT)
+        status: dict[Flag, Value] = {flag: Signal(name=flag.name.lower()) for flag in regs.FAULTS}
+        m.d.comb += [inputs.w_data.eq(value), inputs.w_en.eq(written[regs.INPUT])]
+        m.d.comb += results.r_en.eq(popping)
+        dma_busy = Signal()
+        faults = {
+            regs.OVERFLOW: written[regs.INPUT] & (~inputs.w_rdy | dma_busy),
+            regs.UNDERFLOW: popping & (~results.r_rdy | dma_busy),
+            regs.NARROW_WRITE: bus.narrow,
+        }
+        if self._dma:
+            m.submodules.dma = dma = Dma()
+            wiring.connect(m, dma.axi, wiring.flipped(self.memory))
+            m.d.comb += [
+                dma.value.eq(value),
+                dma.set_source.eq(written[regs.DMA_SOURCE]),
+                dma.set_target.eq(written[regs.DMA_TARGET]),
+                dma.set_input_words.eq(written[regs.DMA_INPUT_WORDS]),
+                dma.set_result_words.eq(written[regs.DMA_RESULT_WORDS]),
+                dma.start.eq(commands[regs.START_DMA]),
+                dma.stop.eq(commands[regs.RESET]),
+                dma.frames.ready.eq(inputs.w_rdy),
+                dma.results.valid.eq(results.r_rdy),
+                dma.results.payload.eq(results.r_data),
+                dma_busy.eq(dma.busy),
+            ]
+            with m.If(dma_busy):
+                m.d.comb += [inputs.w_data.eq(dma.frames.payload), inputs.w_en.eq(dma.frames.valid)]
+                m.d.comb += results.r_en.eq(dma.results.ready)
+            faults[regs.DMA_ERROR] = dma.error
+        for flag, happens in faults.items():
+            with soft.If(happens):
+                soft.d.sync += status[flag].eq(1)
+
+        busy = Signal()
+        frames_in, frames_out, busy_cycles = (Signal(WORD_BITS) for _ in range(3))
+        for counter, event in (
+            (frames_in, words.frame_in),
+            (frames_out, words.frame_out),
+            (busy_cycles, busy),
+        ):
+            with soft.If(event):
+                soft.d.sync += counter.eq(counter + 1)
+        inside = (_MAX_FRAMES_INSIDE - 1).bit_length()
+        soft.d.sync += busy.eq(frames_in[:inside] != frames_out[:inside])
+        m.d.sync += self.leds.eq(
+            Cat(heartbeat(m, self._clock_hz), busy, Cat(status.values()).any())
+        )
+
+        free, ready = Signal.like(inputs.level), Signal.like(results.level)
+        m.d.sync += [free.eq(inputs.depth - inputs.level), ready.eq(results.level)]
+        self._answer_reads(
+            m,
+            {
+                regs.IDENTITY: regs.IDENTITY_VALUE,
+                regs.FEATURES: _flags({regs.HAS_DMA: Const(self._dma)}),
+                regs.FRAME_WORDS: words.frame_words,
+                regs.RESULT_WORDS: words.result_words,
+                regs.SCORE_BYTES: self._core.score_bits // 8,
+                regs.CLOCK_HZ: self._clock_hz,
+                regs.MODEL_HASH: int.from_bytes(
+                    bytes.fromhex(digest(self._core.network)), "little"
+                ),
+                regs.STATUS: _flags({**status, regs.BUSY: busy, regs.DMA_BUSY: dma_busy}),
+                regs.INPUT_FREE: free,
+                regs.RESULT_READY: ready,
+                regs.FRAMES_IN: frames_in,
+                regs.FRAMES_OUT: frames_out,
+                regs.BUSY_CYCLES: busy_cycles,
+            },
+            result=Mux(results.r_rdy, results.r_data, 0),
+        )
+        return m
+
+    def _answer_reads(
+        self, m: Module, values: Mapping[Register, Value | int], result: Value
+    ) -> None:
+        bus, word = self.bus, Signal(WORD_BITS)
+        last = max(register.offset // 4 + register.words - 1 for register in values)
+        with m.Switch(bus.address[: last.bit_length()]):
+            for register, value in values.items():
+                for index in range(register.words):
+                    with m.Case(register.offset // 4 + index):
+                        m.d.comb += word.eq(Value.cast(value).shift_right(WORD_BITS * index))
+        with m.If(bus.read):
+            with m.If(_selects(bus.address, regs.RESULT)):
+                m.d.sync += bus.r_data.eq(result)
+            with m.Else():
+                m.d.sync += bus.r_data.eq(Mux(bus.address[last.bit_length() :].any(), 0, word))
+
+
+def _selects(address: Value, register: Register) -> Value:
+    low = (register.words - 1).bit_length()
+    return address[low:] == register.offset // 4 >> low
+
+
+def _flags(levels: Mapping[Flag, Value]) -> Value:
+    by_bit = {flag.bit: level for flag, level in levels.items()}
+    return Cat(by_bit.get(bit, Const(0, 1)) for bit in range(max(by_bit) + 1))

@@ -1,0 +1,81 @@
+"""The top of a 7-series bitstream: pins, the clock, and the hard blocks that a shell uses."""
+
+from typing import Any
+
+from amaranth import ClockSignal, Instance, Module, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from tritree.hw.boards import XilinxBoard, pin_constraint
+from tritree.hw.shells.clocking import Synthesis, add_clock
+from tritree.hw.shells.hosted import AxiShell, JtagShell
+
+BOARD_TOP = "tritree_board"
+
+
+class XilinxTop(wiring.Component):
+    """``shell`` on ``board``. The processor's ports run on the shell's clock, so FCLK is unused."""
+
+    def __init__(self, shell: wiring.Component, board: XilinxBoard, clock: Synthesis) -> None:
+        self._shell, self._board, self._clock = shell, board, clock
+        self._clock_pins = dict(zip(("clk", "clk_n"), board.clock.pins, strict=False))
+        offered = dict(zip(("uart_rx", "uart_tx"), board.uart or (), strict=False))
+        offered |= dict(zip(("mic_sck", "mic_ws", "mic_sd"), board.pmod, strict=False))
+        members = shell.signature.members
+        self._pins = {name: pin for name, pin in offered.items() if name in members}
+        super().__init__(
+            {
+                **dict.fromkeys(self._clock_pins, In(1)),
+                **{name: members[name] for name in self._pins},
+                "leds": Out(len(board.leds)),
+            }
+        )
+
+    def constraints(self) -> str:
+        """The location and standard of every port."""
+        board = self._board
+        pins = self._pins | {f"leds[{index}]": pin for index, pin in enumerate(board.leds)}
+        lines = [pin_constraint(*each, board.clock.standard) for each in self._clock_pins.items()]
+        return "".join(lines + [pin_constraint(*each, board.standard) for each in pins.items()])
+
+    def slow_ports(self, flow: wiring.Flow) -> list[str]:
+        """The ports in one direction that have no timing relation to the clock."""
+        names = [name for name in self._pins if self.signature.members[name].flow == flow]
+        return names + ["leds[*]"] * (flow == Out)
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        add_clock(m, [getattr(self, name) for name in self._clock_pins], self._clock)
+        m.submodules.shell = shell = self._shell
+        m.d.comb += self.leds.eq(shell.leds)
+        for name in self._pins:
+            pin, inner = getattr(self, name), getattr(shell, name)
+            m.d.comb += inner.eq(pin) if self.signature.members[name].flow == In else pin.eq(inner)
+
+        if self._board.zynq:
+            # Even unused, the PS7 must be there, so that its inputs are tied and not floating.
+            ports: dict[str, Any] = {}
+            if isinstance(shell, AxiShell):
+                ports |= _ps7_ports("MAXIGP0", shell.gp0)
+                ports |= _ps7_ports("SAXIHP0", shell.hp0) if shell.dma else {}
+            m.submodules.ps7 = Instance("PS7", a_keep=1, a_DONT_TOUCH="true", **ports)
+        if isinstance(shell, JtagShell):
+            line, selected, shift = shell.line, Signal(), Signal()
+            m.d.comb += line.shifting.eq(selected & shift)
+            m.submodules.tap = Instance(
+                "BSCANE2",
+                p_JTAG_CHAIN=1,
+                o_SEL=selected,
+                o_SHIFT=shift,
+                o_TCK=line.tck,
+                o_TDI=line.tdi,
+                i_TDO=line.tdo,
+            )
+        return m
+
+
+def _ps7_ports(prefix: str, axi: Any) -> dict[str, Any]:
+    ports = {f"i_{prefix}ACLK": ClockSignal()}
+    for name, member in axi.signature.members.items():
+        ports[f"{'i' if member.flow == Out else 'o'}_{prefix}{name.upper()}"] = getattr(axi, name)
+    return ports

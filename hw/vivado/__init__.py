@@ -1,0 +1,1 @@
+"""Vivado: a batch project for a board, its reports, and the core as an IP folder."""

@@ -1,0 +1,33 @@
+"""Write a model's core with a Vivado IP script and a self-checking testbench.
+
+The testbench plays frames from --data, or else seeded noise.
+"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+import tritree
+from tritree.cli.common import (
+    Outcome,
+    add_data,
+    add_hardware_options,
+    add_model,
+    given,
+    hardware_options,
+)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_model(parser)
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="OUT", help="the folder to write into"
+    )
+    parser.add_argument("--words", action="store_true", help="make both streams 32 bits wide")
+    add_data(parser, required=False)
+    add_hardware_options(parser)
+
+
+def execute(args: Namespace) -> Outcome:
+    options = given(args, "words", "data", "label_column") | hardware_options(args)
+    files = tritree.package(args.model, args.output, **options)
+    return Outcome({"files": files}, "\n".join(f"wrote {file}" for file in files))
