@@ -56,7 +56,10 @@ class Pipeline:
         """Add the logic to ``m``."""
         cells = Xc7Cells(m) if target == "xc7" else GenericCells(m)
         wires = Wires(m, [self.cycle(level) for level in self._netlist.levels])
-        wires.define(self._netlist.inputs, inputs)
+        # Amaranth copies all of a wide signal for each read of one of its bits.
+        bits = [Signal(name="") for _ in self._netlist.inputs]
+        m.d.comb += Cat(bits).eq(inputs)
+        wires.define(self._netlist.inputs, bits)
         work = [(site[0].output, site) for site in self._sites]
         chains = [(chain.outputs[0], chain) for chain in self._chains]
         for output, cell in sorted(
