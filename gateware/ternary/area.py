@@ -66,9 +66,9 @@ def window(fold: Fold, slots: int) -> Area:
     """With the credits that its block holds."""
     depth, width = fold.depth(slots), fold.inputs * fold.source.bits
     loops = (fold.words, fold.taps, fold.planes, fold.groups, fold.steps, depth, fold.hop)
-    control = sum(map(_counter, loops), Area(lut=24, ff=24) + _adders(1, depth.bit_length()))
+    control = sum(map(_counter, loops), Area(lut=9, ff=24) + _adders(1, depth.bit_length(), 0.6))
     if any(fold.padded_taps):
-        control += _counter(fold.positions) + Area(lut=8, ff=4)
+        control += _counter(fold.positions) + Area(lut=5, ff=4)
     choose = fold.inputs * -(-fold.planes // 3) if fold.planes > 1 else 0
     return control + ring_area(depth, width) + Area(lut=choose, ff=width + 2 * fold.inputs)
 
@@ -76,12 +76,12 @@ def window(fold: Fold, slots: int) -> Area:
 def synapses(fold: Fold) -> Area:
     bits, rows, live = fold.layer.weight_bits, len(fold.schedule), len(fold.live)
     negate = bits - 1 + max(bits - 6, 0) // 2 if fold.source.signed else 0
-    total = Area(lut=live * negate + fold.inputs + 6, ff=live * bits + 2 * fold.inputs + 12)
+    total = Area(lut=live * negate + fold.inputs // 3 + 3, ff=live * bits + 2 * fold.inputs + 12)
     for terms in np.bincount(fold.live[:, 0]).tolist():
         for level in range(fold.levels):
-            total += _adders(terms // 2, bits + level + 1, ff=1)
+            total += _adders(terms // 2, bits + level + 1, 1 - 1 / (bits + level + 1), ff=1)
             terms -= terms // 2
-    total += _adders(fold.outputs, fold.sums.bits, 1 + (fold.planes > 1), ff=1)
+    total += _adders(fold.outputs, fold.sums.bits, 1 + (fold.planes > 1) / 4, ff=1)
     return total + _counter(rows) + rom_area(bit_matrix(fold.stored, bits))
 
 
@@ -138,7 +138,7 @@ def _adders(count: int, bits: int, luts_a_bit: float = 1, *, ff: int = 0) -> Are
 
 def _counter(length: int) -> Area:
     bits = (length - 1).bit_length()
-    return Area(lut=2 + bits // 3, ff=bits, carry4=-(-bits // 4)) if bits else Area()
+    return Area(lut=2 + bits // 4, ff=bits + 1, carry4=-(-bits // 4)) if bits else Area()
 
 
 def _rotor(depth: int, width: int) -> Area:

@@ -46,7 +46,7 @@ def logic_rom(bits: Ints) -> Area:
     columns = distinct_columns(bits)[0]
     varying = int(np.count_nonzero(np.ptp(columns, axis=1)))
     banks = -(-len(bits) // LUT_DEPTH)
-    return Area(lut=varying * (banks + -(-(banks - 1) // 2)), ff=varying)
+    return Area(lut=varying * (banks + -(-(banks - 1) // 3)), ff=varying)
 
 
 def ring_style(depth: int, width: int) -> str:
@@ -73,5 +73,5 @@ def _in_blocks(depth: int, width: int) -> Area:
         for words, bits in shapes:
             banks = -(-depth // words)
             blocks = size * -(-banks * width // bits)
-            choices.append(Area(lut=width * -(-banks // 4) * (banks > 1), bram36=blocks))
+            choices.append(Area(lut=width * (banks // 2) * 4 // 3, bram36=blocks))
     return min(choices, key=cost)

@@ -49,17 +49,18 @@ def counter(m: Module, length: int, advance: Any, *, wrap: bool = True, clear: A
     """Count from 0 to ``length - 1``, then start again or, without ``wrap``, stay there."""
     if length == 1:
         return Count(Const(0, 1), Const(1), Const(1))
-    value = Signal(range(length), name="count")
-    last = value == length - 1
+    # Both flags are registers, so that nested loops meet in one LUT.
+    value, first, last = Signal(range(length), name="count"), Signal(init=1), Signal()
     with m.If(advance if wrap else advance & ~last):
-        m.d.sync += value.eq(value + 1)
-        if wrap and length & length - 1:
-            with m.If(last):
-                m.d.sync += value.eq(0)
+        m.d.sync += [value.eq(value + 1), first.eq(last), last.eq(value == length - 2)]
+    if wrap and length & length - 1:
+        # Outside the enable, this maps onto the flip-flops' reset pins.
+        with m.If(advance & last):
+            m.d.sync += value.eq(0)
     if clear is not None:
         with m.If(clear):
-            m.d.sync += value.eq(0)
-    return Count(value, value == 0, last)
+            m.d.sync += [value.eq(0), first.eq(1), last.eq(0)]
+    return Count(value, first, last)
 
 
 def rotor(m: Module, turn: Count, depth: int, shape: Any, advance: Any) -> tuple[Any, Any]:

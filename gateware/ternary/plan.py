@@ -26,7 +26,7 @@ from tritree.model.layers.ternary import Readout, SpikeCount, TernaryConv
 from tritree.model.network import Network
 
 # By default, the fastest plan that costs at most this much more than the smallest.
-DEFAULT_PREMIUM = 1.15
+DEFAULT_PREMIUM = 1.05
 
 
 @dataclass(frozen=True)

@@ -28,16 +28,13 @@ from tritree.model.network import Network
 _BITS = 8
 _BAND = (8, 30)
 _FILTER_SECONDS = 0.125
-_PATTERNS, _WAVES = 4, 1
+_PATTERNS, _WAVES = 6, 1
 _RUNGS = np.array([0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97])  # Quantiles of each signal.
 _MOST_WINDOWS = 1500
-_FLOOR = 0.9
-_REG = 0.003
-_WREG = 0.05
-_MIX = 0.5
-_SHRINK = 0.3
-_TOP = 8
-_DOWN = 2
+# Spatial filters need every channel on nearly one scale, so the TAE may rise only one step.
+_ADAPTATION = 1.1
+# The patterns fit the training windows too well, so their evidence is discounted.
+_TRUST_IN_RHYTHMS = 0.75
 
 
 class _Windows(NamedTuple):
@@ -66,8 +63,10 @@ def solve(trials: Sequence[Trial], input: Signal) -> Network:
     if min(np.bincount([right for _, right in recordings], minlength=2)) < 2:
         raise TritreeError("training needs two trials of each side, as long as the window")
     change = float(np.median([np.diff(each, axis=0).std(axis=0) for each, _ in recordings]))
-    floor = min(max(_FLOOR * change, 1), 4096)
-    encoder = TAE.geometric(floor, lowest=floor, highest=_TOP * floor, down=_DOWN, fraction=0)
+    floor = min(max(change, 1), 4096)
+    encoder = TAE.geometric(
+        floor, _ADAPTATION, lowest=floor, highest=_ADAPTATION * floor, fraction=0
+    )
     cut = _cut(recordings, length, encoder)
 
     stride = 2 - length % 2
@@ -108,7 +107,7 @@ def _rhythms(cut: _Windows, taps: int, rate: int) -> Any:
     matrix = np.where((delays >= 0) & (delays < taps), kernel[::-1][delays % taps], 0)
     passed = matrix @ cut.spikes.astype(np.float32)
     passed /= np.linalg.norm(passed, axis=(1, 2), keepdims=True) + 1e-9
-    left, right = (_scatter(passed[cut.right == side], _REG) for side in (False, True))
+    left, right = (_scatter(passed[cut.right == side], 0.08) for side in (False, True))
     directions = linalg.eigh(left, left + right)[1].T
     return kernel[:, np.newaxis] * np.roll(directions, _PATTERNS // 2, 0)[:_PATTERNS, np.newaxis]
 
@@ -118,7 +117,7 @@ def _slow_waves(cut: _Windows, taps: int) -> Any:
     courses = cut.spikes.cumsum(axis=1, dtype=np.float32)[:, ::4]
     courses -= courses.mean(axis=1, keepdims=True)
     gap = courses[cut.right].mean(axis=0) - courses[~cut.right].mean(axis=0)
-    directions = linalg.eigh(gap.T @ gap, _scatter(courses, _WREG))[1].T[-_WAVES:]
+    directions = linalg.eigh(gap.T @ gap, _scatter(courses, 0.2))[1].T[-_WAVES:]
     return np.ones((taps, 1)) * directions[:, np.newaxis]
 
 
@@ -161,9 +160,11 @@ def _ladders(filters: Ints, spikes: Ints, stride: int) -> TernaryConv:
 def _discriminant(sizes: Any, right: Any) -> TernaryConv:
     """One neuron over the whole window: +1 for right. ``sizes`` is (windows, time, filters)."""
     weights = np.empty(sizes.shape[1:])
-    weights[:, :_PATTERNS] = _MIX * _fisher(sizes[..., :_PATTERNS].sum(axis=1), right, 0.1)
+    weights[:, :_PATTERNS] = _TRUST_IN_RHYTHMS * _fisher(
+        sizes[..., :_PATTERNS].sum(axis=1), right, 0.1
+    )
     course = sizes[..., _PATTERNS:].cumsum(axis=1)
-    slow = _fisher(course.reshape(len(sizes), -1), right, _SHRINK).reshape(course.shape[1:])
+    slow = _fisher(course.reshape(len(sizes), -1), right, 0.3).reshape(course.shape[1:])
     weights[:, _PATTERNS:] = slow[::-1].cumsum(axis=0)[::-1]
     whole = _whole(weights[np.newaxis])
     sums = np.tensordot(sizes, whole[0], 2)

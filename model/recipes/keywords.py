@@ -25,13 +25,16 @@ COMMANDS_CREDIT = "Speech Commands, by Pete Warden, Google, CC BY 4.0"
 FSDD_INPUT = Signal(8000, 8000)
 DIGITS = tuple("0123456789")
 _WIDTH = 64
+# The taps and dilation of each convolution after the one that takes the counts.
+_SHALLOW = ((3, 2), (3, 4))
+_DEEP = ((2, 1), *_SHALLOW)
 _HOP_SECONDS = 0.04
 
 
 def fsdd(data: Path, *, seed: int, epochs: int = 300) -> Network:
     dataset = load_dataset(data, FSDD_INPUT, DIGITS)
     sounds = Sounds(dataset.split("train"), FSDD_INPUT.rate, (-0.03, 0.25))
-    return _train(dataset, sounds, dataset.labels, epochs, seed, data=FSDD_CREDIT)
+    return _train(dataset, sounds, dataset.labels, epochs, seed, _SHALLOW, data=FSDD_CREDIT)
 
 
 def gsc8(data: Path, *, seed: int, epochs: int = 300) -> Network:
@@ -55,9 +58,8 @@ def kws(data: Path, *, seed: int, epochs: int | None = None) -> Network:
     examples = _with_background(dataset.split("train"), labels)
     noises = commands.background_noise(data, input, TRAIN)
     epochs = epochs or max(ceil(6000 / steps_for(1, len(examples.classes))), 40)
-    return _train(
-        dataset, Sounds(examples, input.rate, (-0.05, 0.15), noises), labels, epochs, seed
-    )
+    sounds = Sounds(examples, input.rate, (-0.05, 0.15), noises)
+    return _train(dataset, sounds, labels, epochs, seed, _SHALLOW)
 
 
 def load_words(data: Path) -> Dataset:
@@ -78,7 +80,7 @@ def _commands(folder: Path, labels: tuple[str, ...], epochs: int, seed: int) -> 
         examples = _with_background(examples, labels)
     noises = commands.background_noise(folder, commands.ONE_SECOND, TRAIN)
     sounds = Sounds(examples, commands.ONE_SECOND.rate, (-0.1, 0.1), noises)
-    return _train(dataset, sounds, labels, epochs, seed, data=COMMANDS_CREDIT)
+    return _train(dataset, sounds, labels, epochs, seed, _DEEP, data=COMMANDS_CREDIT)
 
 
 def _with_background(examples: Split, labels: tuple[str, ...]) -> Split:
@@ -95,16 +97,20 @@ def _with_background(examples: Split, labels: tuple[str, ...]) -> Split:
 
 
 def _train(
-    dataset: Dataset, sounds: Sounds, labels: tuple[str, ...], epochs: int, seed: int, **notes: str
+    dataset: Dataset,
+    sounds: Sounds,
+    labels: tuple[str, ...],
+    epochs: int,
+    seed: int,
+    hidden: tuple[tuple[int, int], ...],
+    **notes: str,
 ) -> Network:
     clips = sounds.examples.frames
     sample = clips[:: ceil(len(clips) / CALIBRATION_CLIPS)]
     front = front_end(speech_encoder(sounds.rate), sample, sounds.rate)
     back = nn.Sequential(
         TernaryConv(BANDS, _WIDTH, 4, stride=2),
-        TernaryConv(_WIDTH, _WIDTH, 2),
-        TernaryConv(_WIDTH, _WIDTH, 3, dilation=2),
-        TernaryConv(_WIDTH, _WIDTH, 3, dilation=4),
+        *(TernaryConv(_WIDTH, _WIDTH, taps, dilation=dilation) for taps, dilation in hidden),
         Readout(_WIDTH, len(labels)),
     )
     train_behind(front, back, sounds, steps=steps_for(epochs, len(clips)), seed=seed)
