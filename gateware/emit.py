@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,16 @@ MANIFEST_FILE = "manifest.json"
 def to_verilog(design: wiring.Component, name: str) -> str:
     """Self-contained Verilog that depends on neither the system's Yosys nor any file path."""
     with patch.dict(os.environ, AMARANTH_USE_YOSYS="builtin"):
-        return str(verilog.convert(design, name=name, emit_src=False))
+        return without_bracketed_names(verilog.convert(design, name=name, emit_src=False))
+
+
+def without_bracketed_names(source: str) -> str:
+    """Verilog or RTLIL in which a wire named ``x[1]`` is named ``x<1>``.
+
+    Amaranth names an array's elements so, and Yosys aborts if it confuses one with bit 1 of ``x``.
+    """
+    brackets = str.maketrans("[]", "<>")
+    return re.sub(r"\\[^\s\[]*\[\S*", lambda name: name[0].translate(brackets), source)
 
 
 def manifest(core: Core) -> dict[str, Any]:

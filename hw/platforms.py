@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
+from tritree.gateware.emit import without_bracketed_names
 from tritree.hw import tools
 from tritree.hw.boards import PlatformBoard
 from tritree.hw.design import Design
@@ -32,6 +33,8 @@ def implement(
     platform = board.platform()
     with patch.dict(os.environ, AMARANTH_USE_YOSYS="builtin"):
         plan = platform.prepare(PlatformTop(design.top, board), STEM, emit_src=False)
+    if (rtlil := f"{STEM}.il") in plan.files:
+        plan.files[rtlil] = without_bracketed_names(plan.files[rtlil])
     commands = json.loads(plan.files[f"build_{STEM}.json"])["commands"]
     remedy = _FROM_PYPI.get(
         platform.toolchain, f"{board.name} needs the {platform.toolchain} tools"
