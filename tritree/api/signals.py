@@ -40,4 +40,4 @@ def encode(
     if plot is not None:
         coding.plot(trip, rate, f"{encoder.upper()} on {Path(file).name}", Path(plot))
     figures = (trip.firing_rate, trip.error, None if plot is None else Path(plot))
-    return Encoding(str(file), encoder, threshold, *samples.shape, *figures)
+    return Encoding(str(file), encoder, threshold, len(samples), samples.shape[1], *figures)
