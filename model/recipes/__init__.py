@@ -29,6 +29,14 @@ class Recipe(NamedTuple):
 
 RECIPES: dict[str, Recipe] = {
     # Dendrite trees
+    "tree": Recipe("trees", "tree", "your own images or table, within --luts"),
+    "digits": Recipe("trees", "digits", "scikit-learn's 8 x 8 digits", needs_data=False),
+    "mnist-quick": Recipe("trees", "mnist_quick", "MNIST in under a minute"),
+    "mnist-s": Recipe("trees", "mnist_s", "MNIST in the fewest LUTs"),
+    "mnist-m": Recipe("trees", "mnist_m", "MNIST, between the two"),
+    "mnist-l": Recipe("trees", "mnist_l", "MNIST at the best accuracy"),
+    "dtnn-mlp1": Recipe("dtnn", "mlp1", "the DTNN paper's five 784-10 networks"),
+    "dtnn-mlp2": Recipe("dtnn", "mlp2", "the DTNN paper's five 784-216-10 networks"),
     # Ternary spiking networks
     "fsdd": Recipe("keywords", "fsdd", "spoken digits, from the Free Spoken Digit Dataset"),
     "gsc8": Recipe("keywords", "gsc8", "eight Speech Commands words, silence and unknown"),

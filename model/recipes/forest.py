@@ -1,0 +1,69 @@
+"""Training a network of free tables by a plan."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from math import ceil
+
+import numpy as np
+from torch import nn
+
+from tritree.model.data import Dataset, Split
+from tritree.model.export import export
+from tritree.model.layers import trees
+from tritree.model.network import Network
+from tritree.model.nn.tables import FreeTables
+from tritree.model.nn.trees import GroupSum, Threshold
+from tritree.model.prune import prune
+from tritree.model.recipes import lessons
+from tritree.model.recipes.distortion import distort
+from tritree.model.recipes.teacher import train_teacher
+from tritree.model.recipes.validation import validation
+
+_RATE = 0.05
+_REWIRING_ENDS = 0.85
+_WATCHED_HIDDEN, _WATCHED_LEAVES = 0.1, 0.05
+_POOL_BITS = 1 << 33  # The prepared examples take at most 1 GiB.
+_CHECKED_FRAMES = 512
+
+
+@dataclass(frozen=True)
+class Plan:
+    """``sizes`` holds the tables of each layer. An epoch draws as many examples as there are.
+
+    ``distortion`` is a strength, and ``pool`` the distorted examples that are prepared.
+    """
+
+    sizes: tuple[int, ...]
+    epochs: int
+    distortion: float
+    pool: int
+    teacher_steps: int
+    batch: int = 512
+
+
+def grow(
+    dataset: Dataset, examples: Split, encoder: trees.Threshold, plan: Plan, seed: int, **notes: str
+) -> Network:
+    """Train on ``examples``, which are the training split of ``dataset``."""
+    classes, width = len(dataset.labels), len(encoder.sources)
+    vary = partial(distort, np.random.default_rng(seed), strength=plan.distortion)
+    teacher = (
+        train_teacher(examples, classes, vary, plan.teacher_steps) if plan.teacher_steps else None
+    )
+    steps = ceil(plan.epochs * len(examples.classes) / plan.batch)
+    pool = min(plan.pool, _POOL_BITS // width, steps * plan.batch)
+    blocks = lessons.prepare(examples, classes, encoder, pool, vary, teacher)
+
+    shares = [_WATCHED_HIDDEN] * (len(plan.sizes) - 1) + [_WATCHED_LEAVES]
+    tables = [
+        FreeTables(*shape, rewire_steps=int(steps * _REWIRING_ENDS), rewire_share=share)
+        for shape, share in zip(pairwise((width, *plan.sizes)), shares, strict=True)
+    ]
+    body = nn.Sequential(*tables, GroupSum(classes))
+    lessons.learn(body, blocks, steps, plan.batch, _RATE)
+
+    module = nn.Sequential(Threshold(encoder.levels, sources=encoder.sources), body)
+    checked = examples.frames[:_CHECKED_FRAMES]
+    network = prune(export(module, dataset.input, dataset.labels, examples=checked))
+    return replace(network, notes={**notes, "epochs": plan.epochs, **validation(network, dataset)})

@@ -1,0 +1,92 @@
+"""Training tables on encoded examples, most often on those that they get wrong."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from tritree.model.data import Split
+from tritree.model.formats import Ints
+from tritree.model.layers.trees import Threshold
+from tritree.model.progress import progress
+from tritree.model.recipes.loop import fit
+
+_BLOCK = 2048
+_TEACHER_SHARE, _TEACHER_TEMPERATURE = 0.7, 2.0
+_MARGIN = 2.0  # Taken off the right class's logit, so that a narrow win still teaches.
+_LEAST_CHANCE = 0.02  # That an example which is already learned gets into a batch.
+
+
+class Block(NamedTuple):
+    """Examples in columns: packed input bits, the wanted probabilities, and each class's margin."""
+
+    packed: Any
+    targets: Tensor
+    margins: Tensor
+
+
+def prepare(
+    examples: Split,
+    classes: int,
+    encoder: Threshold,
+    count: int,
+    distort: Callable[[Ints], Ints],
+    teacher: Callable[[Ints], Tensor] | None = None,
+) -> list[Block]:
+    """About ``count`` distorted examples. Making one costs more than learning from it."""
+    blocks = -(-count // _BLOCK)
+    rounds = -(-blocks * _BLOCK // len(examples.classes))
+    order = torch.cat([torch.randperm(len(examples.classes)) for _ in range(rounds)]).numpy()
+
+    def block(indices: Ints) -> Block:
+        frames = distort(examples.frames[indices])
+        truth = targets = torch.eye(classes)[examples.classes[indices]]
+        if teacher:
+            targets = truth.lerp(
+                (teacher(frames) / _TEACHER_TEMPERATURE).softmax(1), _TEACHER_SHARE
+            )
+        packed = np.packbits(encoder.golden(frames).T, axis=1)
+        return Block(packed, targets.T.contiguous(), (truth * _MARGIN).T.contiguous())
+
+    runs = order[: blocks * _BLOCK].reshape(blocks, _BLOCK)
+    return [block(indices) for indices in progress(runs, blocks, "examples", "block")]
+
+
+def learn(body: nn.Module, blocks: Sequence[Block], steps: int, batch: int, rate: float) -> None:
+    """Train ``body``, which takes input bits and gives logits."""
+    batches = _hard_batches(body, blocks, batch)
+
+    def loss(progress: float) -> Tensor:
+        bits, targets, margins, weights = next(batches)
+        logs = functional.log_softmax(body(bits.T).T - margins, dim=0)
+        return -(logs * (targets * weights)).sum() / weights.sum()
+
+    optimizer = torch.optim.Adam(body.parameters(), rate, betas=(0.9, 0.99), eps=1e-12, fused=True)
+    fit(optimizer, loss, steps, warm_up=0)
+
+
+def _hard_batches(body: nn.Module, blocks: Sequence[Block], size: int) -> Iterator[list[Tensor]]:
+    """Draw examples in proportion to their error, weighted so that the gradient is unbiased.
+
+    A forward pass on bytes costs a small part of a training step, and most examples are easy.
+    """
+    waiting: list[list[Any]] = []
+    while True:
+        for index in torch.randperm(len(blocks)).tolist():
+            packed, targets, margins = blocks[index]
+            bits = np.unpackbits(packed, axis=1)
+            with torch.no_grad():
+                guesses = (body(torch.from_numpy(bits).T).T - margins).softmax(0)
+            chances = ((guesses - targets).abs_().sum(0) + _LEAST_CHANCE).clamp_(max=1)
+            drawn = np.flatnonzero(torch.bernoulli(chances).numpy())
+            parts = (bits, targets.numpy(), margins.numpy(), 1 / chances.numpy())
+            waiting.append([part.take(drawn, axis=-1) for part in parts])
+            ready = sum(len(weights) for *_, weights in waiting) // size * size
+            if ready:
+                joined = [np.concatenate(pieces, axis=-1) for pieces in zip(*waiting, strict=True)]
+                waiting = [[part[..., ready:] for part in joined]]
+                for start in range(0, ready, size):
+                    yield [torch.from_numpy(part[..., start : start + size]) for part in joined]
