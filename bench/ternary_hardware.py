@@ -1,0 +1,106 @@
+"""Area, clock and time of the shipped ternary models; and what zero spikes save."""
+
+import time
+from collections import Counter
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from amaranth.sim import Simulator
+from ternary_common import heading, parser, row
+
+import tritree
+from tritree.gateware.core import Options
+from tritree.gateware.ternary.core import TernaryCore
+from tritree.gateware.ternary.fold import Fold
+from tritree.gateware.ternary.synapses import Synapses
+from tritree.model import golden
+from tritree.model.formats import Ints
+
+BUILDS: tuple[tuple[str, str, dict[str, Any]], ...] = (
+    ("fsdd", "default", {}),
+    ("gsc8", "default", {}),
+    ("gsc8", "`--interval 16000`", {"interval": 16000}),
+    ("gsc8", "`--continuous`", {"continuous": True}),
+)
+_DATAPATH = ("product", "partial", "total", "row", "reader__data")
+
+
+def builds(route: bool) -> None:
+    sizes = ("LUT, estimated", "LUT", "FF", "CARRY4", "BRAM36", "DSP")
+    heading("Model", "Build", *sizes, "Interval", "Latency", "MHz, routed")
+    for model, name, options in BUILDS:
+        it = tritree.report(model, route=route and "continuous" not in options, **options)
+        area = (it.estimate.lut, it.lut, it.ff, it.carry4, it.bram36, it.dsp)
+        clock = f"{it.fmax_mhz:.0f}" if it.fmax_mhz else ""
+        row(model, name, *area, it.interval_cycles, it.latency_cycles, clock)
+
+
+def toggles(fold: Fold, words: Ints) -> float:
+    """Bits that change in a cycle, in the weight, product, adder and accumulator registers."""
+    synapses = Synapses(fold, "generic")
+
+    async def bench(context: Any) -> None:
+        for cycle, word in enumerate(words.tolist()):
+            ends = (cycle + 1) % (fold.taps * fold.words) == 0
+            context.set(synapses.trits, word)
+            context.set(synapses.marks, {"valid": 1, "ends_plane": ends, "ends_sum": ends})
+            await context.tick()
+
+    simulator = Simulator(synapses)
+    simulator.add_clock(1e-8)
+    simulator.add_testbench(bench)
+    with TemporaryDirectory() as folder:
+        with simulator.write_vcd(str(path := Path(folder, "synapses.vcd"))):
+            simulator.run()
+        lines = [line.split() for line in path.read_text().splitlines() if line]
+    watched = {line[3] for line in lines if line[0] == "$var" and line[4].startswith(_DATAPATH)}
+    last, flips = Counter[str](), 0
+    for value, code in (line for line in lines if line[0][0] == "b" and line[1] in watched):
+        flips += (int(value[1:], 2) ^ last[code]).bit_count()
+        last[code] = int(value[1:], 2)
+    return flips / len(words)
+
+
+def zeros(frames: Ints) -> None:
+    network = tritree.load("gsc8")
+    values = [frames, *golden.trace(network, frames)]
+    heading("Layer", "Inputs a cycle", "Zero inputs", "Cycles with only zeros")
+    blocks = TernaryCore(network, Options()).plan.blocks
+    folds = {block.layers[0]: block.fold for block in blocks if block.fold}
+    for index, fold in folds.items():
+        words = values[index].reshape(-1, fold.inputs)[:, np.unique(fold.live[:, 1])]
+        if fold.planes > 1:
+            words = np.concatenate([words >> plane & 1 for plane in range(fold.planes)])
+        shares = (np.mean(words == 0), np.mean(~words.any(axis=1)))
+        row(network.layer_name(index), fold.inputs, *(f"{share:.0%}" for share in shares))
+    heading("Words given to the filter layer", "Zero inputs", "Register bits toggled a cycle")
+    speech = values[1].reshape(-1, folds[1].inputs)[:: len(frames) // 2 | 1][:2000]
+    dense = np.random.default_rng(0).choice([-1, 1], speech.shape)
+    for name, words in (("All zero", 0 * speech), ("Of speech", speech), ("No zero", dense)):
+        row(name, f"{np.mean(words == 0):.0%}", f"{toggles(folds[1], words):.1f}")
+
+
+def golden_speed(frames: Ints) -> None:
+    network = tritree.load("gsc8")
+    golden.scores(network, frames[:64])
+    start = time.process_time()
+    golden.scores(network, frames)
+    print(f"\ngolden model: {len(frames) / (time.process_time() - start):.0f} times real time")
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("--no-route", action="store_true", help="only synthesize")
+    args = arguments.parse_args()
+    network = tritree.load("gsc8")
+    words = tritree.load_dataset(args.data / "speech-commands", network.input, network.labels)
+    frames = words.split("test").frames
+    golden_speed(frames)
+    zeros(frames[::4])
+    builds(not args.no_route)
+
+
+if __name__ == "__main__":
+    main()
