@@ -7,19 +7,19 @@ from tritree.model.nn.ternary import Readout, SpikeCount, TernaryConv, TernaryDe
 from tritree.model.nn.trees import DendriteTree, GroupSum, Threshold
 
 __all__ = [
-    "DendriteTree",
-    "FreeTables",
-    "GroupSum",
-    "Threshold",
-    "ThresholdedSums",
     "TAE",
     "TBR",
     "Bottleneck",
+    "DendriteTree",
     "Fixed",
+    "FreeTables",
+    "GroupSum",
     "MovingWindow",
     "Readout",
     "SpikeCount",
     "StepForward",
     "TernaryConv",
     "TernaryDense",
+    "Threshold",
+    "ThresholdedSums",
 ]
