@@ -57,7 +57,7 @@ def build(design: Design, folder: Path, *, toolchain: str | None = None, seed: i
         else:
             outcome = _build_xilinx(design, board, scratch, toolchain, seed)
         if design.hosted:
-            drivers.write(design, scratch / "driver")
+            drivers.write(design.core, scratch / "driver")
 
         manifest = design.manifest()
         versions = {name: version(name) for name in ("tritree", "amaranth")} | outcome.tools

@@ -1,8 +1,15 @@
-"""A network as the drivers see it."""
+"""A network as the drivers see it. Amaranth is imported late, since a board may lack it."""
+
+import base64
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from tritree.hw.host.model import ModelInfo
 from tritree.model.file import digest
 from tritree.model.network import Network
+
+if TYPE_CHECKING:
+    from tritree.gateware.core import Core
 
 
 def model_info(network: Network) -> ModelInfo:
@@ -15,3 +22,14 @@ def model_info(network: Network) -> ModelInfo:
         values_signed=source.signed,
         scores_signed=network.formats[-1].signed,
     )
+
+
+def core_info(core: "Core") -> ModelInfo:
+    """With the weights, if ``core`` can load them."""
+    from tritree.gateware.ternary.reload import ReloadableCore
+
+    info = model_info(core.network)
+    if not isinstance(core, ReloadableCore):
+        return info
+    weights = base64.b64encode(core.words.tobytes()).decode()
+    return replace(info, shape_hash=core.shape_hash, weights=weights)

@@ -7,8 +7,9 @@ from amaranth.lib import wiring
 
 from tritree.gateware.core import Core
 from tritree.gateware.emit import manifest
+from tritree.gateware.ternary.reload import ReloadableCore
 from tritree.hw.boards import Board, PlatformBoard
-from tritree.hw.describe import model_info
+from tritree.hw.describe import core_info
 from tritree.hw.host.jtag import CLOCKS_PER_TCK, DEFAULT_TCK_HZ
 from tritree.hw.host.packets import DEFAULT_BAUD
 from tritree.hw.shells import selftest
@@ -52,6 +53,8 @@ class Design:
         self.shell = choose_shell(board, settings.shell)
         if core.options.continuous and self.shell != "microphone":
             raise TritreeError("--continuous is for --shell microphone")
+        if isinstance(core, ReloadableCore) and not self.hosted:
+            raise TritreeError(f"--reload needs a host, and the {self.shell} shell has none")
         if isinstance(board, PlatformBoard):
             if core.options.target != "generic":
                 raise TritreeError(f"{board.name} takes only --target generic")
@@ -73,7 +76,7 @@ class Design:
 
     def manifest(self) -> dict[str, Any]:
         """The core's manifest, with what a driver and a loader need."""
-        entries = manifest(self.core) | asdict(model_info(self.core.network))
+        entries = manifest(self.core) | asdict(core_info(self.core))
         entries |= {"board": self.board.name, "shell": self.shell, "clock_mhz": self.clock_hz / 1e6}
         own = {"uart": ("baud",), "microphone": ("gain", "trigger")}.get(self.shell, ())
         return entries | {name: getattr(self.settings, name) for name in own}

@@ -44,6 +44,13 @@ if ! command -v iverilog >/dev/null && command -v apt-get >/dev/null; then
   "${as_root[@]}" sh -c 'apt-get update -qq && apt-get install -qq -y iverilog' || true
 fi
 
+# The tests run the Vivado scripts in tclsh and compile the C driver.
+if ! { command -v tclsh && command -v cc; } >/dev/null; then
+  if [ "$(id -u)" = 0 ]; then as_root=(env); else as_root=(sudo -n); fi
+  "${as_root[@]}" sh -c 'apt-get update -qq && apt-get install -qq -y tcl gcc libc6-dev' ||
+    echo "Some tests need tclsh and cc: install Tcl and a C compiler." >&2
+fi
+
 wanted=$(missing)
 if [ -n "$wanted" ]; then
   echo "Missing or too old: ${wanted% }. tritree uses slower stand-ins. To get them, run:" >&2

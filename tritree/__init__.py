@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from tritree.api.boards import program as program
     from tritree.api.boards import report as report
     from tritree.api.boards import setup_xc7 as setup_xc7
+    from tritree.api.boards import weights as weights
     from tritree.api.data import get_data as get_data
     from tritree.api.devices import open_device as open_device
     from tritree.api.devices import run_on_device as run_on_device
@@ -61,6 +62,7 @@ _HOMES = {
     "setup_xc7": "api.boards",
     "train": "api.training",
     "verify": "api.verification",
+    "weights": "api.boards",
     "zoo": "api.models",
 }
 

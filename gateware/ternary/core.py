@@ -14,6 +14,7 @@ from tritree.gateware.ternary.neurons import Comparators, Counters, Neurons
 from tritree.gateware.ternary.parts import Credits
 from tritree.gateware.ternary.plan import Block, plan
 from tritree.gateware.ternary.synapses import Synapses
+from tritree.gateware.ternary.tables import Home
 from tritree.gateware.ternary.window import Window
 from tritree.model import spotting
 from tritree.model.layers.encoders import TAE, MovingWindow, StepForward
@@ -66,7 +67,7 @@ class TernaryCore(Core):
                 producer = Window(block.fold, lanes=lanes, slots=slots, options=self.options)
                 m.submodules[f"{name}_window"] = producer
                 m.submodules[f"{name}_synapses"] = synapses = Synapses(
-                    block.fold, self.options.target
+                    block.fold, self._homes(block.layers[0])[0]
                 )
                 wiring.connect(m, values, producer.i)
                 m.d.comb += [synapses.trits.eq(producer.trits), synapses.marks.eq(producer.marks)]
@@ -86,10 +87,14 @@ class TernaryCore(Core):
         m.d.comb += credits.give.eq(self.o.valid & self.o.ready)
         return m
 
+    def _homes(self, index: int) -> tuple[Home, Home]:
+        """Where a layer keeps its weights, and where its other tables."""
+        return self.options.target, self.options.target
+
     def _stage(self, block: Block, index: int) -> Any:
         """The part of a layer that follows its synapses, if it has any."""
         layer, source = self.network.layers[index], self.network.formats[index]
-        options, target = self.options, self.options.target
+        options, target = self.options, self._homes(index)[1]
         match layer:
             case TAE() | StepForward():
                 return Follower(layer, source, options)
@@ -101,5 +106,5 @@ class TernaryCore(Core):
         if not isinstance(layer, TernaryConv):
             return Decision(block.fold, target, score_bits=self.score_bits, detector=self.detector)
         if layer.has_membrane:
-            return Neurons(layer, block.fold, options)
+            return Neurons(layer, block.fold, options, target)
         return Comparators(layer, block.fold, target)

@@ -6,10 +6,10 @@ from amaranth import Cat, Module, Mux, Signal, signed
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from tritree.gateware.core import CLASS_BITS, Target
+from tritree.gateware.core import CLASS_BITS
 from tritree.gateware.ternary.fold import Fold
 from tritree.gateware.ternary.parts import counter, delay, link, register, rotor, shape_of
-from tritree.gateware.ternary.tables import lookup
+from tritree.gateware.ternary.tables import Home, lookup
 from tritree.model.spotting import NO_WORD, Detector
 
 
@@ -21,7 +21,7 @@ class Decision(wiring.Component):
     """
 
     def __init__(
-        self, fold: Fold, target: Target, *, score_bits: int, detector: Detector | None
+        self, fold: Fold, target: Home, *, score_bits: int, detector: Detector | None
     ) -> None:
         self._fold, self._score_bits, self._detector = fold, score_bits, detector
         self._target = target

@@ -7,10 +7,10 @@ from amaranth import Array, Cat, Module, Mux, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from tritree.gateware.core import Options, Target
+from tritree.gateware.core import Options
 from tritree.gateware.ternary.fold import Fold
 from tritree.gateware.ternary.parts import counter, delay, link, register, rotor, shape_of
-from tritree.gateware.ternary.tables import table
+from tritree.gateware.ternary.tables import Home, Rewritable, table
 from tritree.model.formats import Format, Ints
 from tritree.model.layers.ternary import SpikeCount, TernaryConv
 
@@ -33,7 +33,7 @@ class Comparators(wiring.Component):
 
     latency = 2
 
-    def __init__(self, layer: TernaryConv, fold: Fold, target: Target) -> None:
+    def __init__(self, layer: TernaryConv, fold: Fold, target: Home) -> None:
         self._layer, self._fold, self._target = layer, fold, target
         super().__init__(_ports(fold))
 
@@ -55,9 +55,9 @@ class Neurons(wiring.Component):
 
     latency = 4
 
-    def __init__(self, layer: TernaryConv, fold: Fold, options: Options) -> None:
+    def __init__(self, layer: TernaryConv, fold: Fold, options: Options, target: Home) -> None:
         self._layer, self._fold = layer, fold
-        self._endless, self._target = options.continuous, options.target
+        self._endless, self._target = options.continuous, target
         super().__init__(_ports(fold))
 
     def elaborate(self, platform: object) -> Module:
@@ -67,6 +67,8 @@ class Neurons(wiring.Component):
             valid.append(delay(m, valid[-1]))
         group = counter(m, fold.groups, valid[0]).value
         shifts, choice = np.unique(layer.shift, return_inverse=True)
+        if isinstance(self._target, Rewritable):
+            shifts = np.array(self._target.shifts)
         biases = _constants(m, layer.bias, fold, group, self._target)
         choices = _constants(m, choice, fold, delay(m, group), self._target)
         thetas = _constants(m, layer.theta, fold, delay(m, group, 2), self._target)
@@ -122,7 +124,7 @@ def _ports(fold: Fold) -> dict[str, Any]:
     return {"i": In(link(fold.sums, fold.outputs)), "o": Out(link(SPIKES, fold.outputs))}
 
 
-def _constants(m: Module, values: Ints, fold: Fold, group: Any, target: Target) -> Any:
+def _constants(m: Module, values: Ints, fold: Fold, group: Any, target: Home) -> Any:
     """Each lane's value for ``group``, one cycle later."""
     shape = shape_of(Format((), int(values.min()), int(values.max())))
     return table(m, values.reshape(fold.groups, fold.outputs), shape, group, target)

@@ -6,10 +6,9 @@ from amaranth import Cat, Module, Mux, Signal, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from tritree.gateware.core import Target
 from tritree.gateware.ternary.fold import Fold
 from tritree.gateware.ternary.parts import delay, link, register
-from tritree.gateware.ternary.tables import table
+from tritree.gateware.ternary.tables import Home, table
 from tritree.gateware.ternary.window import MARKS
 
 
@@ -20,7 +19,7 @@ class Synapses(wiring.Component):
     switches anything. A sum leaves ``latency`` cycles after its last word.
     """
 
-    def __init__(self, fold: Fold, target: Target) -> None:
+    def __init__(self, fold: Fold, target: Home) -> None:
         self._fold, self._target = fold, target
         super().__init__(
             {

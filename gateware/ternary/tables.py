@@ -1,6 +1,7 @@
 """Constant tables, in block RAM or in logic."""
 
-from typing import Any
+from abc import ABC, abstractmethod
+from typing import Any, TypeAlias
 
 import numpy as np
 from amaranth import Cat, Const, Instance, Module, Shape, Signal
@@ -13,10 +14,25 @@ from tritree.gateware.ternary.memories import LUT_DEPTH, bit_matrix, distinct_co
 from tritree.model.formats import Ints
 
 
+class Rewritable(ABC):
+    """Given in place of a target, it supplies each table from RAM."""
+
+    shifts: range  # Those that a neuron must be able to choose from.
+
+    @abstractmethod
+    def read(self, m: Module, address: Any, enable: Any) -> list[Any]:
+        """The fields of a row: a cycle later, or at once if ``enable`` is None."""
+
+
+Home: TypeAlias = Target | Rewritable
+
+
 def table(
-    m: Module, rows: Ints, shape: Shape, address: Any, target: Target, *, enable: Any = 1
+    m: Module, rows: Ints, shape: Shape, address: Any, target: Home, *, enable: Any = 1
 ) -> list[Any]:
     """The fields of row ``address``, one cycle later. They hold still while ``enable`` is low."""
+    if isinstance(target, Rewritable):
+        return target.read(m, address, enable)
     if len(rows) == 1:
         return [Const(int(field), shape) for field in rows[0]]
     bits = bit_matrix(rows, shape.width)
@@ -32,8 +48,10 @@ def table(
     return list(data.View(data.ArrayLayout(shape, rows.shape[1]), word))
 
 
-def lookup(m: Module, entries: ArrayLike, shape: Shape, address: Any, target: Target) -> Any:
+def lookup(m: Module, entries: ArrayLike, shape: Shape, address: Any, target: Home) -> Any:
     """``entries[address]`` in the same cycle."""
+    if isinstance(target, Rewritable):
+        return target.read(m, address, None)[0]
     column = np.reshape(entries, (-1, 1))
     if np.ptp(column) == 0:
         return Const(int(column[0, 0]), shape)

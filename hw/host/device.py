@@ -38,7 +38,8 @@ class Device:
     """A shell that holds ``model``; any other bitstream is refused. It owns and closes ``link``.
 
     A wait fails after ``timeout`` seconds without progress. With a ``buffer``, frames and results
-    move by DMA. One user at a time: nothing stops two programs from sharing the queues.
+    move by DMA. With ``reload``, the model's weights are first loaded into a bitstream that was
+    built for its shape. One user at a time: nothing stops two programs from sharing the queues.
     """
 
     def __init__(
@@ -48,10 +49,14 @@ class Device:
         *,
         timeout: float = DEFAULT_TIMEOUT,
         buffer: Buffer | None = None,
+        reload: bool = False,
     ) -> None:
         self.link, self.model, self.timeout, self._buffer = link, model, timeout, buffer
         try:
             self._identify()
+            if reload:
+                self._load_weights()
+            self._check_model()
             self.reset()
         except BaseException:
             link.close()
@@ -103,16 +108,41 @@ class Device:
                 f"no tritree shell of this version answers: its identity is {identity:#010x}, "
                 f"not {regs.IDENTITY_VALUE:#010x}"
             )
-        if (held := self._read_hash(regs.MODEL_HASH)) != self.model.model_hash:
-            raise TritreeError(
-                f"the bitstream holds model {held[:12]}, not {self.model.model_hash[:12]}; "
-                "build and load this model first"
-            )
         self.clock_hz = self._read(regs.CLOCK_HZ)
         self._result_words = self._read(regs.RESULT_WORDS)
         self._score_bytes = self._read(regs.SCORE_BYTES)
         if self._buffer and not self._read(regs.FEATURES) & regs.HAS_DMA.mask:
             raise TritreeError("the bitstream has no DMA; build it with --shell dma")
+
+    def _check_model(self) -> None:
+        model = self.model
+        if self._read(regs.STATUS) & regs.RELOADED.mask:
+            held = self._read_hash(regs.SHAPE_HASH), self._read(regs.WEIGHT_CRC)
+            if held != (model.shape_hash, model.weight_crc):
+                raise TritreeError(
+                    "the bitstream was loaded with other weights; reload this model's"
+                )
+        elif (built := self._read_hash(regs.MODEL_HASH)) != model.model_hash:
+            raise TritreeError(
+                f"the bitstream holds model {built[:12]}, not {model.model_hash[:12]}; "
+                "build and load this model first"
+            )
+
+    def _load_weights(self) -> None:
+        if not self._read(regs.FEATURES) & regs.HAS_RELOAD.mask:
+            raise TritreeError("the bitstream cannot take new weights; build it with --reload")
+        if self._read_hash(regs.SHAPE_HASH) != self.model.shape_hash:
+            raise TritreeError("the bitstream was built for a network of another shape")
+        words = self.model.weight_words
+        self.reset()
+        self._write(regs.CONTROL, regs.START_WEIGHTS.mask)
+        for start in range(0, len(words), regs.WINDOW_WORDS):
+            self.link.write(regs.WEIGHTS.offset, words[start : start + regs.WINDOW_WORDS].tolist())
+        _check_faults(self._read(regs.STATUS))
+        if self._read(regs.WEIGHT_CRC) != self.model.weight_crc:
+            raise TritreeError(
+                "the weights were damaged on their way to the device; load them again"
+            )
 
     def _by_queues(self, frames: Words) -> Words:
         """Fill and drain in turn, since neither queue need hold a whole batch or even a frame."""

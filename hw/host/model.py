@@ -1,7 +1,9 @@
 """What a driver knows of a model, and how its frames and results are packed into words."""
 
+import base64
 import json
-from dataclasses import dataclass, fields
+import zlib
+from dataclasses import dataclass, field, fields
 from math import prod
 from os import PathLike
 from pathlib import Path
@@ -23,7 +25,10 @@ def pack_bytes(rows: NDArray[Any]) -> Words:
 
 @dataclass(frozen=True)
 class ModelInfo:
-    """The part of a build's ``manifest.json`` that a driver needs."""
+    """The part of a build's ``manifest.json`` that a driver needs.
+
+    A reloadable build adds ``shape_hash``, and ``weights``: the words for WEIGHTS, in base 64.
+    """
 
     model_hash: str
     labels: list[str]
@@ -31,14 +36,27 @@ class ModelInfo:
     value_bits: int
     values_signed: bool
     scores_signed: bool
+    shape_hash: str | None = None
+    weights: str = field(default="", repr=False)
 
     @classmethod
     def read(cls, manifest: str | PathLike[str]) -> "ModelInfo":
         try:
             entries = json.loads(Path(manifest).read_text(encoding="utf-8"))
-            return cls(**{field.name: entries[field.name] for field in fields(cls)})
+            return cls(**{each.name: entries[each.name] for each in fields(cls)})
         except (KeyError, TypeError, ValueError) as error:
             raise TritreeError(f"{manifest}: not a manifest of `tritree build`") from error
+
+    @property
+    def weight_words(self) -> Words:
+        try:
+            return np.frombuffer(base64.b64decode(self.weights, validate=True), "<u4")
+        except ValueError as error:
+            raise TritreeError("the weights in the manifest are damaged") from error
+
+    @property
+    def weight_crc(self) -> int:
+        return zlib.crc32(self.weight_words.tobytes())
 
     def pack(self, frames: ArrayLike) -> Words:
         """One row of words for each frame. A last axis for a single channel may be left out."""

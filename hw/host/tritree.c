@@ -40,8 +40,8 @@ const char *tritree_explain(tritree_status status) {
     case TRITREE_NO_SHELL: return "no tritree shell of this version answers";
     case TRITREE_WRONG_MODEL: return "the bitstream holds another model, or other options";
     case TRITREE_TIMED_OUT: return "timed out waiting for the device";
-    case TRITREE_FAULT: return "the device reports a fault in its STATUS register";
-    case TRITREE_UNSUPPORTED: return "the bitstream lacks that feature, or an argument is out of range";
+    case TRITREE_FAULT: return "the device reports a fault, or data was damaged";
+    case TRITREE_UNSUPPORTED: return "not built with that feature, or an argument is out of range";
     }
     return "unknown status";
 }
@@ -67,11 +67,34 @@ tritree_status tritree_reset(const tritree_device *device) {
     return await_dma(device);
 }
 
+#ifdef TRITREE_WEIGHTS
+static const uint32_t shape[2] = TRITREE_SHAPE_HASH;
+
+static int holds_loaded_weights(const tritree_device *device) {
+    return holds(device, TRITREE_REG_SHAPE_HASH, shape, 2) &&
+           get(device, TRITREE_REG_WEIGHT_CRC) == TRITREE_WEIGHT_CRC;
+}
+
+tritree_status tritree_reload(const tritree_device *device) {
+    static const uint32_t weights[] = TRITREE_WEIGHTS;
+    if (get(device, TRITREE_REG_IDENTITY) != TRITREE_IDENTITY_VALUE) return TRITREE_NO_SHELL;
+    if (!holds(device, TRITREE_REG_SHAPE_HASH, shape, 2)) return TRITREE_WRONG_MODEL;
+    put(device, TRITREE_REG_CONTROL, TRITREE_RESET | TRITREE_START_WEIGHTS);
+    for (size_t index = 0; index < sizeof weights / sizeof *weights; index++)
+        put(device, TRITREE_REG_WEIGHTS, weights[index]);
+    return holds_loaded_weights(device) ? tritree_open(device) : TRITREE_FAULT;
+}
+#else
+#define holds_loaded_weights(device) 0
+#endif
+
 tritree_status tritree_open(const tritree_device *device) {
     static const uint32_t hash[8] = TRITREE_MODEL_HASH;
     if (get(device, TRITREE_REG_IDENTITY) != TRITREE_IDENTITY_VALUE) return TRITREE_NO_SHELL;
-    if (!holds(device, TRITREE_REG_MODEL_HASH, hash, 8) ||
-        get(device, TRITREE_REG_SCORE_BYTES) != TRITREE_SCORE_BYTES)
+    int right = get(device, TRITREE_REG_STATUS) & TRITREE_RELOADED
+                    ? holds_loaded_weights(device)
+                    : holds(device, TRITREE_REG_MODEL_HASH, hash, 8);
+    if (!right || get(device, TRITREE_REG_SCORE_BYTES) != TRITREE_SCORE_BYTES)
         return TRITREE_WRONG_MODEL;
     return tritree_reset(device);
 }
@@ -95,7 +118,8 @@ static uint8_t take_result(const tritree_device *device, int64_t *scores) {
     for (int label = 0; scores && label < (int)TRITREE_CLASSES; label++) {
         const uint8_t *highest = bytes + (label + 1) * TRITREE_SCORE_BYTES;
         scores[label] = TRITREE_SCORES_SIGNED && *highest > 127 ? -1 : 0;
-        for (int at = 0; at < TRITREE_SCORE_BYTES; at++) scores[label] = scores[label] * 256 + highest[-at];
+        for (int at = 0; at < TRITREE_SCORE_BYTES; at++)
+            scores[label] = scores[label] * 256 + highest[-at];
     }
     return bytes[0];
 }

@@ -39,6 +39,11 @@ const char *tritree_explain(tritree_status status);
 /* Checks that the bitstream holds this header's model, and resets it. */
 tritree_status tritree_open(const tritree_device *device);
 
+#ifdef TRITREE_WEIGHTS
+/* Like tritree_open, but first loads this header's weights into a bitstream of the same shape. */
+tritree_status tritree_reload(const tritree_device *device);
+#endif
+
 /* Drops all work in progress. Call it after any other function has failed. */
 tritree_status tritree_reset(const tritree_device *device);
 

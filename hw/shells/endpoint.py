@@ -4,10 +4,12 @@ from collections.abc import Mapping
 
 from amaranth import Cat, Const, Module, Mux, ResetInserter, Signal, Value
 from amaranth.lib import wiring
+from amaranth.lib.crc.catalog import CRC32_ETHERNET
 from amaranth.lib.fifo import SyncFIFOBuffered
 from amaranth.lib.wiring import In, Out
 
 from tritree.gateware.core import Core
+from tritree.gateware.ternary.reload import ReloadableCore
 from tritree.hw.host import registers as regs
 from tritree.hw.host.registers import Flag, Register
 from tritree.hw.shells.axi3 import FAST_PORT
@@ -86,6 +88,21 @@ class Endpoint(wiring.Component):
                 m.d.comb += [inputs.w_data.eq(dma.frames.payload), inputs.w_en.eq(dma.frames.valid)]
                 m.d.comb += results.r_en.eq(dma.results.ready)
             faults[regs.DMA_ERROR] = dma.error
+        optional: dict[Register, Value | int] = {}
+        reloaded, core = Signal(), self._core
+        if isinstance(core, ReloadableCore):
+            m.submodules.loader = loader = core.loader
+            m.submodules.crc = crc = CRC32_ETHERNET(data_width=WORD_BITS).create()
+            start, write = commands[regs.START_WEIGHTS], written[regs.WEIGHTS]
+            m.d.comb += [loader.start.eq(start), loader.write.eq(write), loader.word.eq(value)]
+            m.d.comb += [
+                crc.start.eq(start),
+                crc.valid.eq(write & ~loader.full),
+                crc.data.eq(value),
+            ]
+            m.d.sync += reloaded.eq(reloaded | start)
+            faults[regs.OVERFLOW] |= write & loader.full
+            optional = {regs.SHAPE_HASH: _lowest_first(core.shape_hash), regs.WEIGHT_CRC: crc.crc}
         for flag, happens in faults.items():
             with soft.If(happens):
                 soft.d.sync += status[flag].eq(1)
@@ -111,20 +128,23 @@ class Endpoint(wiring.Component):
             m,
             {
                 regs.IDENTITY: regs.IDENTITY_VALUE,
-                regs.FEATURES: _flags({regs.HAS_DMA: Const(self._dma)}),
+                regs.FEATURES: _flags(
+                    {regs.HAS_DMA: Const(self._dma), regs.HAS_RELOAD: Const(bool(optional))}
+                ),
                 regs.FRAME_WORDS: words.frame_words,
                 regs.RESULT_WORDS: words.result_words,
                 regs.SCORE_BYTES: self._core.score_bits // 8,
                 regs.CLOCK_HZ: self._clock_hz,
-                regs.MODEL_HASH: int.from_bytes(
-                    bytes.fromhex(digest(self._core.network)), "little"
+                regs.MODEL_HASH: _lowest_first(digest(core.network)),
+                regs.STATUS: _flags(
+                    {**status, regs.BUSY: busy, regs.DMA_BUSY: dma_busy, regs.RELOADED: reloaded}
                 ),
-                regs.STATUS: _flags({**status, regs.BUSY: busy, regs.DMA_BUSY: dma_busy}),
                 regs.INPUT_FREE: free,
                 regs.RESULT_READY: ready,
                 regs.FRAMES_IN: frames_in,
                 regs.FRAMES_OUT: frames_out,
                 regs.BUSY_CYCLES: busy_cycles,
+                **optional,
             },
             result=Mux(results.r_rdy, results.r_data, 0),
         )
@@ -155,3 +175,7 @@ def _selects(address: Value, register: Register) -> Value:
 def _flags(levels: Mapping[Flag, Value]) -> Value:
     by_bit = {flag.bit: level for flag, level in levels.items()}
     return Cat(by_bit.get(bit, Const(0, 1)) for bit in range(max(by_bit) + 1))
+
+
+def _lowest_first(digits: str) -> int:
+    return int.from_bytes(bytes.fromhex(digits), "little")

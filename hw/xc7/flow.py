@@ -32,7 +32,7 @@ def implement(design: Design, board: XilinxBoard, source: Path, *, seed: int) ->
         timing = route.route(netlist, pins, work, part=board.part, mhz=mhz, seed=seed)
         lower = f"try --clock {int(timing.fmax_mhz * 0.9)}, or another --seed"
         check_timing(timing, design.clock_hz, lower)
-        notes = route.judge_holds((work / route.LOG_FILE).read_text(), netlist)
+        notes = route.judge_holds((work / route.LOG_FILE).read_text(), netlist.cells)
         shutil.copy(work / route.LOG_FILE, source.parent)
         bar.update()
 

@@ -1,7 +1,10 @@
 """Placing and routing with nextpnr."""
 
+import re
+from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from tritree.gateware.core import Core
 from tritree.gateware.top import TOP_NAME
@@ -10,12 +13,15 @@ from tritree.hw.boards import XilinxBoard, pin_constraint
 from tritree.hw.timing import Timing, read_nextpnr_report
 from tritree.hw.xc7 import toolchain
 from tritree.hw.xc7.netlist import Netlist
+from tritree.model.errors import TritreeError
 
 # nextpnr can neither cascade shift registers nor time them.
 ROUTE_FLAGS = "-abc9 -nosrl"
 FASM_FILE = "design.fasm"
 LOG_FILE = "nextpnr.log"
 _AMBITIOUS_MHZ = 400
+_HOLD_PATH = re.compile(r"^Info: +hold +\S+ +(\S+) Source (\S+)\.\w+$", re.MULTILINE)
+_WORST_RAM_HOLD_NS = -0.25
 _PLACER = ()
 # On the XC7Z020, nextpnr knows no clock route from the top region to a buffer. An MMCM beside a
 # pin there would send its output through the fabric, after minutes of searching. The packer
@@ -74,5 +80,19 @@ def source_of_timing(board: XilinxBoard, seed: int) -> str:
     return f"routed by {toolchain.NEXTPNR} {version} on {board.part}, seed {seed}"
 
 
-def judge_holds(log: str, netlist: Netlist) -> tuple[str, ...]:
-    return ()
+def judge_holds(log: str, cells: Mapping[str, Any]) -> tuple[str, ...]:
+    """Raise on a hold violation, except a small one into block RAM, which is only noted.
+
+    nextpnr sets a placeholder flip-flop delay against the block RAM's slow-corner hold time, and
+    its router cannot lengthen a path. Its log lists the ten worst violations.
+    """
+    routed = log.rpartition("Routing complete")[2]
+    violations = [(float(slack), cell) for slack, cell in _HOLD_PATH.findall(routed)]
+    for slack, cell in violations:
+        if slack < _WORST_RAM_HOLD_NS or not cells.get(cell, {}).get("type", "").startswith("RAMB"):
+            raise TritreeError(
+                f"hold timing is missed by {-slack:.2f} ns at {cell}; try another --seed"
+            )
+    if not violations:
+        return ()
+    return (f"nextpnr finds hold violations of up to {-min(violations)[0]:.2f} ns into block RAM",)

@@ -1,15 +1,23 @@
+import json
+import os
+import shlex
 from contextlib import ExitStack, closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from toy import ToyCore
+from toy import ToyCore, signal_network
 
+from tritree.api import rtl
 from tritree.api.simulated import power_up
+from tritree.cli import main
 from tritree.gateware.core import Options
+from tritree.hw import tools
 from tritree.hw.boards import find_board
 from tritree.hw.design import Design, Settings
 from tritree.hw.xc7 import toolchain
 from tritree.model import golden
+from tritree.model.file import save
 
 
 @pytest.fixture(scope="session")
@@ -50,7 +58,62 @@ def assert_golden():
 
 @pytest.fixture(scope="session")
 def xc7():
-    tools = toolchain.Toolchain(toolchain.default_folder())
-    if not tools.installed:
+    found = toolchain.Toolchain(toolchain.default_folder())
+    if not found.installed:
         pytest.skip("the open 7-series tools are not set up: run `tritree setup xc7`")
-    return tools
+    return found
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys, toy_layers):
+    """Runs a command in a folder with a space in its name, where ``toy`` is a model file."""
+    (folder := tmp_path / "my work").mkdir()
+    monkeypatch.chdir(folder)
+    monkeypatch.setattr(rtl, "lower", ToyCore)
+    save(signal_network(), "toy")
+
+    def run(line):
+        status = main([*shlex.split(line), "--json"])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=status, value=json.loads(out or "null"), err=err)
+
+    return run
+
+
+@pytest.fixture
+def refused(cli):
+    """Checks that a command fails with one line that names ``cause``."""
+
+    def check(line, cause):
+        result = cli(line)
+        last = result.err.replace("\r", "\n").splitlines()[-1]
+        assert result.status == 1
+        assert last.startswith("tritree: ") and cause in last, result.err
+
+    return check
+
+
+@pytest.fixture
+def stand_in(tmp_path, monkeypatch):
+    """Puts a shell script on PATH under a program's name."""
+    (folder := tmp_path / "bin").mkdir()
+    monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
+
+    def install(name, script):
+        (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+        (folder / name).chmod(0o755)
+
+    return install
+
+
+@pytest.fixture
+def hide(monkeypatch):
+    """Makes programs look uninstalled."""
+
+    def remove(*hidden):
+        locate = tools.locate
+        monkeypatch.setattr(
+            tools, "locate", lambda *names: locate(*(n for n in names if n not in hidden))
+        )
+
+    return remove

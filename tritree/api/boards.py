@@ -1,23 +1,32 @@
 """From a model to a board: tool set-up, reports, bitstreams and loading them."""
 
-from dataclasses import dataclass, fields
+import json
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
 from tritree.api import AnyPath, Model
 from tritree.api.models import read_split
 from tritree.api.rtl import plan
+from tritree.gateware.core import Options
+from tritree.gateware.emit import MANIFEST_FILE, manifest
+from tritree.gateware.ternary.reload import ReloadableCore
 from tritree.hw import build as builds
+from tritree.hw import drivers
 from tritree.hw import program as programs
 from tritree.hw import report as reports
 from tritree.hw.boards import PlatformBoard, XilinxBoard, find_board
+from tritree.hw.describe import core_info
 from tritree.hw.design import Design, Settings, choose_shell
+from tritree.hw.host.model import ModelInfo
 from tritree.hw.package import write_package
 from tritree.hw.shells import selftest
 from tritree.hw.xc7 import toolchain
+from tritree.model.atomic import staging
 from tritree.model.errors import TritreeError
 from tritree.model.formats import Ints
 from tritree.model.network import Network
+from tritree.model.zoo import load
 
 
 @dataclass(frozen=True)
@@ -61,6 +70,7 @@ def design(
     *,
     data: AnyPath | None = None,
     label_column: str | None = None,
+    reload: bool = False,
     **options: Any,
 ) -> Design:
     """``model`` in a shell on ``board``. ``options`` are those of ``Settings`` and ``compile``."""
@@ -74,7 +84,7 @@ def design(
         options["scores"] = True
     elif data is not None:
         raise TritreeError("--data is for the selftest shell, which stores some of its frames")
-    core = plan(model, **options)
+    core = _reloadable(model, options) if reload else plan(model, **options)
     frames = None if data is None else _stored_frames(core.network, data, label_column)
     return Design(core, found, settings, frames)
 
@@ -116,6 +126,39 @@ def package(
     return write_package(
         core, _stored_frames(core.network, data, label_column), Path(output), words=words
     )
+
+
+def weights(model: Model, built: AnyPath, output: AnyPath) -> Path:
+    """Write the manifest and drivers that load ``model`` into the reloadable build ``built``."""
+    if Path(output).resolve() == Path(built).resolve():
+        raise TritreeError(
+            f"{output}: that would replace the build's record; choose another folder"
+        )
+    core = reloadable_for(model, built)
+    with staging(Path(output)) as scratch:
+        drivers.write(core, scratch / "driver")
+        entries = manifest(core) | asdict(core_info(core))
+        (scratch / MANIFEST_FILE).write_text(json.dumps(entries, indent=2) + "\n")
+    return Path(output, MANIFEST_FILE)
+
+
+def reloadable_for(model: Model, built: AnyPath) -> ReloadableCore:
+    """``model``, planned like the build in the folder ``built``. Raises unless it fits there."""
+    path = Path(built, MANIFEST_FILE)
+    if (shape_hash := ModelInfo.read(path).shape_hash) is None:
+        raise TritreeError(f"{built} cannot take new weights; build it with --reload")
+    core = _reloadable(model, json.loads(path.read_text(encoding="utf-8")).get("options", {}))
+    if core.shape_hash != shape_hash:
+        raise TritreeError(f"{built} was built for a network of another shape, or another encoder")
+    return core
+
+
+def _reloadable(model: Model, options: dict[str, Any]) -> ReloadableCore:
+    network = load(model)
+    try:
+        return ReloadableCore(network, Options(**options))
+    except ValueError as error:
+        raise TritreeError(str(error)) from error
 
 
 def _stored_frames(network: Network, data: AnyPath | None, label_column: str | None) -> Ints:

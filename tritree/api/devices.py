@@ -1,8 +1,11 @@
-"""A model on a board, or on a simulation of one."""
+"""A model on a board, or on a simulation of one. Only simulating and reloading need Amaranth."""
+
+from dataclasses import asdict
+from typing import Any
 
 from tritree.api import AnyPath, Model
 from tritree.api.models import Answer
-from tritree.hw.describe import model_info
+from tritree.hw.describe import core_info, model_info
 from tritree.hw.host.connect import connect
 from tritree.hw.host.device import DEFAULT_TIMEOUT, Device
 from tritree.hw.host.link import Buffer
@@ -14,37 +17,52 @@ _SIMULATION_TIMEOUT = 600.0
 
 
 def open_device(
-    model: Model, device: str, *, timeout: float | None = None, buffer: Buffer | None = None
+    model: Model,
+    device: str,
+    *,
+    timeout: float | None = None,
+    buffer: Buffer | None = None,
+    reload: AnyPath | None = None,
 ) -> Device:
     """Connect to a board that holds ``model``. Use the result in a ``with`` block.
 
     ``device`` is one of ``hw.host.connect.FORMS``, or ``sim[:BOARD[:SHELL]]`` to simulate the
-    Verilog that ``build`` would make.
+    Verilog that ``build`` would make. ``reload`` is the folder of the reloadable build that the
+    board holds, and loads the model's weights into it.
     """
     if timeout is not None and not 0 < timeout < float("inf"):
         raise TritreeError(f"the timeout must be a number of seconds above zero, not {timeout}")
     network = load(model)
+    info, options = model_info(network), dict[str, Any](scores=True)
+    if reload is not None:
+        from tritree.api.boards import reloadable_for
+
+        core = reloadable_for(network, reload)
+        info, options = core_info(core), asdict(core.options) | {"reload": True}
+
     kind, *choices = device.split(":", 2)
-    if kind != "sim":
-        info, timeout = model_info(network), timeout or DEFAULT_TIMEOUT
-        return Device(connect(device), info, timeout=timeout, buffer=buffer)
+    if kind == "sim":
+        from tritree.api import boards, simulated
 
-    from tritree.api import boards, simulated
+        board, shell = (*choices, None, None)[:2]
+        link, buffer = simulated.connect(
+            boards.design(network, board or "zedboard", shell=shell, **options)
+        )
+        timeout = timeout or _SIMULATION_TIMEOUT
+    else:
+        link, timeout = connect(device), timeout or DEFAULT_TIMEOUT
+    return Device(link, info, timeout=timeout, buffer=buffer, reload=reload is not None)
 
-    board, shell = (*choices, None, None)[:2]
-    design = boards.design(network, board or "zedboard", shell=shell, target="generic", scores=True)
-    link, buffer = simulated.connect(design)
-    return Device(link, model_info(network), timeout=timeout or _SIMULATION_TIMEOUT, buffer=buffer)
 
+def run_on_device(model: Model, *files: AnyPath, device: str, **options: Any) -> list[Answer]:
+    """Like ``run``, but in hardware. ``options`` are those of ``open_device``.
 
-def run_on_device(
-    model: Model, *files: AnyPath, device: str, timeout: float | None = None
-) -> list[Answer]:
-    """Like ``run``, but in hardware. ``scores`` is empty unless it was built with ``--scores``."""
+    ``scores`` is empty unless the core was built with them.
+    """
     network = load(model)
     batches = [(file, read_frames(file, network.input)) for file in files]
     answers = []
-    with open_device(network, device, timeout=timeout) as hardware:
+    with open_device(network, device, **options) as hardware:
         for file, frames in batches:
             results = hardware.classify(frames)
             rows = enumerate(zip(results.labels, results.scores.tolist(), strict=True))

@@ -33,6 +33,7 @@ COMMANDS = (
     "build",
     "program",
     "package",
+    "weights",
 )
 _EXTRAS = {"torch": "train", "sklearn": "train"}
 

@@ -36,6 +36,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--clock", type=float, metavar="MHZ", help="on the 7 series (default: 100)")
     parser.add_argument("--toolchain", choices=("open", "vivado"), help="on a Zynq (default: open)")
     parser.add_argument("--seed", type=positive, metavar="N", help="the placer's seed (default: 1)")
+    parser.add_argument(
+        "--reload", action="store_true", help="let a ternary network's weights change at run time"
+    )
     add_data(parser, required=False)
     group = parser.add_argument_group("options of some shells")
     group.add_argument("--baud", type=positive, help="uart: the bit rate (default: 115200)")
@@ -62,7 +65,7 @@ def execute(args: Namespace) -> Outcome:
         "gain",
         "trigger",
     )
-    options = given(args, *names) | hardware_options(args) | continuous_options(args)
+    options = given(args, *names, "reload") | hardware_options(args) | continuous_options(args)
     result = tritree.build(args.model, args.board, args.output, **options)
     rows = [
         ("bitstream", result.bitstream or "none"),

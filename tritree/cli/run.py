@@ -25,11 +25,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--timeout", type=float, metavar="SECONDS", help="how long a device may make no progress"
     )
+    parser.add_argument(
+        "--reload", metavar="BUILT", help="load the weights first; the device holds this build"
+    )
     add_continuous(parser, "list words with their times (default: for long recordings)")
 
 
 def execute(args: Namespace) -> Outcome:
-    options, hardware = continuous_options(args), given(args, "device", "timeout")
+    options, hardware = continuous_options(args), given(args, "device", "timeout", "reload")
     if hardware and args.device is None:
         raise TritreeError(f"--{next(iter(hardware))} needs --device")
     if hardware and options not in ({}, {"continuous": False}):

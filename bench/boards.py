@@ -1,0 +1,80 @@
+"""Builds the shipped models for their boards, and prints the tables of docs/boards.md.
+
+Run: python bench/boards.py [WORD ...]. Only the rows that hold every WORD are measured.
+"""
+
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from amaranth import Module
+from amaranth.lib import wiring
+
+import tritree
+from tritree.gateware.core import Core, Options
+from tritree.gateware.emit import to_verilog
+from tritree.hw import synthesis
+from tritree.hw.shells.hosted import AxiShell
+
+BUILDS = (
+    ("mnist-m", "zedboard", "axi"),
+    ("gsc8", "zedboard", "axi"),
+    ("fsdd", "zedboard", "axi"),
+    ("fsdd", "pynq-z2", "dma"),
+    ("fsdd", "ulx3s", "uart"),
+)
+SHELLS = (("mnist-m", "axi"), ("gsc8", "axi"), ("gsc8", "dma"))
+CLOCK_HZ = 100_000_000
+
+
+class Hollow(Core):
+    """A core with nothing inside, whose streams the bench brings out to ports."""
+
+    def elaborate(self, platform: object) -> Module:
+        return Module()
+
+
+class ShellAlone(wiring.Component):
+    """Every bit of both streams is a port, so synthesis can remove no part of the shell."""
+
+    def __init__(self, model: str, shell: str) -> None:
+        network = tritree.load(model)
+        lanes = 1 if isinstance(network.input, tritree.Signal) else network.input.format.size
+        self._core = Hollow(network, Options(), lanes=lanes)
+        self._shell = AxiShell(self._core, clock_hz=CLOCK_HZ, dma=shell == "dma")
+        ports = {"host": wiring.Out(self._shell.signature), "core": wiring.In(self._core.signature)}
+        super().__init__(ports)
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        m.submodules.shell = self._shell
+        wiring.connect(m, wiring.flipped(self.host), self._shell)
+        wiring.connect(m, wiring.flipped(self._core), wiring.flipped(self.core))
+        return m
+
+
+def shell_row(model: str, shell: str, folder: Path) -> str:
+    (source := folder / "shell.v").write_text(to_verilog(ShellAlone(model, shell), "shell"))
+    area = synthesis.synthesize_file(source, "shell", synthesis.CORE_FLAGS)
+    return f"| `{shell}` | `{model}` | {area.lut:,} | {area.ff:,} | {area.bram36:g} |"
+
+
+def build_row(model: str, board: str, shell: str, folder: Path) -> str:
+    built = tritree.build(model, board, folder, shell=shell)
+    area = ", ".join(f"{each.used:,g} {each.resource}" for each in built.usage if each.used)
+    timing = f"{built.clock_mhz:g} | {built.fmax_mhz:.0f}"
+    return f"| `{model}` | `{board}` | `{shell}` | {timing} | {area} |"
+
+
+def main(*words: str) -> None:
+    with TemporaryDirectory() as folder:
+        for row in SHELLS:
+            if set(words) <= {*row, "alone"}:
+                print(shell_row(*row, Path(folder)), flush=True)
+        for build in BUILDS:
+            if set(words) <= set(build):
+                print(build_row(*build, Path(folder)), flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

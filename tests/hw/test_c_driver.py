@@ -1,0 +1,148 @@
+"""The C driver, compiled with its generated header and run against the simulated shell."""
+
+import ctypes
+import itertools
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from spiking import random_network
+from toy import image_network, signal_network
+
+from tritree.api.boards import design
+from tritree.api.simulated import ProcessorLink, ProcessorMemory
+from tritree.hw import drivers, tools
+from tritree.hw.describe import model_info
+from tritree.hw.host import registers as regs
+from tritree.model import golden
+
+OK, NO_SHELL, WRONG_MODEL, TIMED_OUT, FAULT, UNSUPPORTED = range(6)
+WORD, POINTER = ctypes.c_uint32, ctypes.c_void_p
+READ = ctypes.CFUNCTYPE(WORD, POINTER, WORD)
+WRITE = ctypes.CFUNCTYPE(None, POINTER, WORD, WORD)
+CLOCK = ctypes.CFUNCTYPE(WORD)
+STRICT = ["-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror", "-O2"]
+
+
+class CDevice(ctypes.Structure):
+    _fields_ = (
+        ("read", READ),
+        ("write", WRITE),
+        ("clock", CLOCK),
+        ("context", POINTER),
+        ("timeout", WORD),
+    )
+
+
+def device_on(link):
+    """Its clock ticks at each look, and wraps at once."""
+    ticks = itertools.count(2**32 - 3)
+    read = READ(lambda _, offset: link.read(offset, 1)[0])
+    write = WRITE(lambda _, offset, value: link.write(offset, [value]))
+    return ctypes.pointer(CDevice(read, write, CLOCK(lambda: next(ticks) % 2**32), None, 500))
+
+
+def classify(library, device, network, frames, *, scores=True):
+    values = np.ascontiguousarray(frames, network.input.format.dtype)
+    classes, rows = (
+        np.zeros(len(frames), np.uint8),
+        np.zeros((len(frames), len(network.labels)), np.int64),
+    )
+    arguments = (
+        values.ctypes,
+        ctypes.c_size_t(len(frames)),
+        classes.ctypes,
+        rows.ctypes if scores else None,
+    )
+    return library.tritree_classify(device, *arguments), classes.tolist(), rows.tolist()
+
+
+def expected(network, frames):
+    return OK, golden.classify(network, frames).tolist(), golden.scores(network, frames).tolist()
+
+
+@pytest.fixture
+def compile_driver(tmp_path):
+    numbers = itertools.count()
+
+    def build(core):
+        drivers.write(core, folder := tmp_path / str(next(numbers)))
+        command = [
+            tools.locate("cc"),
+            *STRICT,
+            "-shared",
+            "-fPIC",
+            "c/tritree.c",
+            "-o",
+            "driver.so",
+        ]
+        subprocess.run(command, cwd=folder, check=True)
+        return ctypes.CDLL(str(folder / "driver.so"))
+
+    return build
+
+
+@pytest.mark.parametrize("network", [image_network(6), signal_network(26)], ids=["image", "signal"])
+def test_classifies_by_queues_and_by_dma(
+    toy_design, simulate, compile_driver, random_frames, network
+):
+    built = toy_design(network, shell="dma")
+    library, board = compile_driver(built.core), simulate(built)
+    link, memory = ProcessorLink(board), ProcessorMemory(board)
+    device, frames = device_on(link), random_frames(network, 4)
+    assert library.tritree_open(device) == OK
+    assert classify(library, device, network, frames) == expected(network, frames)
+
+    info = model_info(network)
+    memory.store(0, info.pack(frames).ravel())
+    source, target, count = WORD(memory.address), WORD(memory.address + 1028), ctypes.c_size_t(4)
+    assert library.tritree_classify_dma(device, source, target, count) == OK
+    classes, _ = info.unpack(memory.fetch(1028, 4).reshape(4, 1), 0)
+    assert classes.tolist() == expected(network, frames)[1]
+    assert library.tritree_classify_dma(device, target, target, count) == UNSUPPORTED
+
+    link.read(regs.RESULT.offset, 1)
+    assert classify(library, device, network, frames)[0] == FAULT
+    assert library.tritree_reset(device) == OK
+    other = toy_design(replace(network, labels=("x", "y")))
+    assert compile_driver(other.core).tritree_open(device) == WRONG_MODEL
+
+
+def test_reloads(simulate, compile_driver):
+    first, frames = random_network(0)
+    last = first.layers[-1]
+    second = replace(first, layers=(*first.layers[:-1], replace(last, weights=-last.weights)))
+    old, new = (
+        design(each, "zedboard", reload=True, scores=True, target="generic")
+        for each in (first, second)
+    )
+    device, library = device_on(ProcessorLink(simulate(old))), compile_driver(new.core)
+    assert library.tritree_open(device) == WRONG_MODEL
+    assert library.tritree_reload(device) == OK
+    assert classify(library, device, second, frames[:2]) == expected(second, frames[:2])
+    assert compile_driver(old.core).tritree_open(device) == WRONG_MODEL
+
+
+def test_labels_stay_text_and_mapped_memory_times_out(toy_design, compile_driver, random_frames):
+    labels = ('"}; */ \\ ??/ 1', "café\n%s")
+    network = replace(image_network(), labels=labels)
+    library = compile_driver(toy_design(network, scores=False).core)
+    assert [
+        label.decode() for label in (ctypes.c_char_p * 2).in_dll(library, "tritree_labels")
+    ] == list(labels)
+
+    memory, device = np.zeros(regs.MAP_BYTES // 4, np.uint32), device_on(None)
+    device.contents.read = READ(("tritree_mapped_read", library))
+    device.contents.write = WRITE(("tritree_mapped_write", library))
+    device.contents.context = memory.ctypes.data
+    assert library.tritree_open(device) == NO_SHELL
+    memory[0] = regs.IDENTITY_VALUE
+    memory[regs.MODEL_HASH.offset // 4 :][:8] = np.frombuffer(
+        bytes.fromhex(model_info(network).model_hash), "<u4"
+    )
+    assert library.tritree_open(device) == OK
+    assert memory[regs.CONTROL.offset // 4] == regs.RESET.mask
+    frames = random_frames(network, 1)
+    assert classify(library, device, network, frames)[0] == UNSUPPORTED
+    assert classify(library, device, network, frames, scores=False)[0] == TIMED_OUT

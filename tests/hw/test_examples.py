@@ -1,0 +1,46 @@
+"""The examples for boards run as their comments say."""
+
+import runpy
+import subprocess
+from pathlib import Path
+
+import numpy as np
+from forest import random_network
+from toy import image_network
+
+import tritree
+from tritree.hw import drivers, tools
+from tritree.hw.describe import model_info
+from tritree.hw.host import registers as regs
+
+EXAMPLES = Path(__file__).parents[2] / "examples" / "boards"
+
+
+def test_own_design(tmp_path, capsys):
+    tritree.save(random_network(3, classes=3), tmp_path / "model")
+    runpy.run_path(EXAMPLES / "own_design.py")["main"](str(tmp_path / "model"))
+    hardware, software = (line.partition(":")[2] for line in capsys.readouterr().out.splitlines())
+    assert hardware == software != " [0, 0, 0]"
+
+
+def test_c_program_on_a_file_in_place_of_the_device(tmp_path, toy_design):
+    network = image_network(2)
+    drivers.write(toy_design(network, scores=False).core, tmp_path)
+    sources = [EXAMPLES / "classify.c", "c/tritree.c"]
+    subprocess.run(
+        [tools.locate("cc"), "-Wall", "-Werror", "-Ic", *sources, "-o", "classify"],
+        cwd=tmp_path,
+        check=True,
+    )
+    words = np.zeros(regs.MAP_BYTES // 4, np.uint32)
+    words[regs.MODEL_HASH.offset // 4 :][:8] = np.frombuffer(
+        bytes.fromhex(model_info(network).model_hash), "<u4"
+    )
+    for register in (regs.INPUT_FREE, regs.RESULT_READY, regs.RESULT):
+        words[register.offset // 4] = 1
+    words[0] = regs.IDENTITY_VALUE
+    words.tofile(tmp_path / "map")
+    assert (
+        subprocess.check_output(["./classify", "map"], input=b"\1\2\3\4", cwd=tmp_path) == b"odd\n"
+    )
+    assert np.fromfile(tmp_path / "map", np.uint32)[regs.INPUT.offset // 4] == 0x04030201

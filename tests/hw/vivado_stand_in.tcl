@@ -1,0 +1,50 @@
+# Runs a script as `vivado -mode batch ... -source SCRIPT` would, with commands that record their
+# arguments in calls.log. Each takes only the options that Vivado documents for it.
+set documented {
+    create_project {-in_memory -part -force}
+    read_verilog {} read_xdc {} add_files {-norecurse} update_compile_order {-fileset}
+    synth_design {-top -part -max_dsp} opt_design {} place_design {} phys_opt_design {}
+    route_design {} report_utilization {-file} report_timing_summary {-file}
+    get_timing_paths {-max_paths -setup -hold} get_property {} write_bitstream {-force}
+    set_property {} get_ports {} create_clock {-name -period} set_false_path {-from -to}
+    current_design {} current_fileset {} close_project {}
+    ipx::package_project {-root_dir -vendor -library -import_files -force} ipx::current_core {}
+    ipx::associate_bus_interfaces {-busif -clock} ipx::create_xgui_files {}
+    ipx::update_checksums {} ipx::check_integrity {} ipx::save_core {}
+}
+
+proc write {name text} {
+    set file [open $name a]
+    fconfigure $file -translation binary
+    puts -nonewline $file $text
+    close $file
+}
+
+proc call {command arguments} {
+    foreach word $arguments {
+        if {[string match -* $word] && $word ni [dict get $::documented $command]} {
+            error "$command has no option $word"
+        }
+    }
+    write calls.log "$command [join $arguments]\n"
+    set last [lindex $arguments end]
+    switch -- $command {
+        read_verilog - add_files { close [open $last] }
+        read_xdc { uplevel #0 [list source $last] }
+        report_utilization { write $last $::env(UTILIZATION) }
+        report_timing_summary { write $last $::env(TIMING) }
+        write_bitstream { write $last [binary format H* $::env(BITSTREAM)] }
+        get_timing_paths { return $::env([string toupper [string range $last 1 end]]) }
+        get_ports - get_property { return $last }
+    }
+    return $command
+}
+
+namespace eval ipx {}
+foreach command [dict keys $documented] {
+    proc $command args "call $command \$args"
+}
+if {[catch {source [lindex $argv end]} message]} {
+    puts "ERROR: $message"
+    exit 1
+}
