@@ -117,7 +117,7 @@ def _build_verilator(folder: Path, sources: list[str], cycles: int, trace: bool)
         *("verilator", "--cc", "--exe", "--vpi", "--no-timing", "--prefix", "Vtop", "--Mdir", "."),
         *("--top-module", _BENCH, "-o", _BENCH, "-Wno-fatal", "-Wno-lint", "-Wno-style"),
         *("--output-split", "100000", "--output-split-cfuncs", "2000"),
-        *("--max-num-width", "16777216"),
+        *("--max-num-width", "16777216", "--preproc-token-limit", "100000000"),
         *("-LDFLAGS", f"-Wl,-rpath,{libraries} -L{libraries} -lcocotbvpi_verilator"),
         *(["--trace", "--trace-max-width", "0"] if trace else []),
         *(*sources, "main.cpp"),
