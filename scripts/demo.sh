@@ -14,7 +14,7 @@ if [ -n "$data" ]; then
     [ -d "$data/$name" ] || { echo "$data/$name: no such folder" >&2; exit 1; }
   done
   model=$out/mnist.safetensors images=$data/mnist clips=(--data "$data/fsdd")
-  step tritree train tree --data "$images" --luts 1000 --epochs 10 -o "$model"
+  step tritree train mnist-quick --data "$images" -o "$model"
 else
   model=$out/digits.safetensors images=digits clips=()
   step tritree train digits -o "$model"
