@@ -14,7 +14,7 @@ import torch
 from tritree.model.nn.table_kernels import kernel
 
 _CANDIDATES = 512  # A wider layer offers each table a random run of this many inputs.
-_WINDOW_GROWTH = 3.0  # Late moves gain less, so they need more evidence.
+_WINDOW_GROWTH = 6.0  # Late moves gain less, so they need more evidence.
 # Flipping an output gains less than its gradient promises. This share of the gradient's size
 # stands for the curvature, and favours the table as it is.
 _CURVATURE = 0.5

@@ -29,7 +29,7 @@ _BATCH = 256
 _RATE = 0.02
 
 
-def mlp1(data: Path, *, seed: int, epochs: int = 20) -> Network:
+def mlp1(data: Path, *, seed: int, epochs: int = 8) -> Network:
     return _train(data, (), epochs, seed)
 
 

@@ -22,7 +22,7 @@ from tritree.model.recipes.validation import validation
 
 _RATE = 0.05
 _REWIRING_ENDS = 0.85
-_WATCHED_HIDDEN, _WATCHED_LEAVES = 0.1, 0.05
+_WATCHED_LEAVES = 0.4  # Of the hidden tables' share: the leaves of a class all see one error.
 _POOL_BITS = 1 << 33  # The prepared examples take at most 1 GiB.
 _CHECKED_FRAMES = 512
 
@@ -32,6 +32,7 @@ class Plan:
     """``sizes`` holds the tables of each layer. An epoch draws as many examples as there are.
 
     ``distortion`` is a strength, and ``pool`` the distorted examples that are prepared.
+    ``watched`` is the share of hidden tables that gather evidence for a move at any time.
     """
 
     sizes: tuple[int, ...]
@@ -39,6 +40,7 @@ class Plan:
     distortion: float
     pool: int
     teacher_steps: int
+    watched: float = 0.1
     batch: int = 512
 
 
@@ -55,7 +57,7 @@ def grow(
     pool = min(plan.pool, _POOL_BITS // width, steps * plan.batch)
     blocks = lessons.prepare(examples, classes, encoder, pool, vary, teacher)
 
-    shares = [_WATCHED_HIDDEN] * (len(plan.sizes) - 1) + [_WATCHED_LEAVES]
+    shares = [plan.watched] * (len(plan.sizes) - 1) + [plan.watched * _WATCHED_LEAVES]
     tables = [
         FreeTables(*shape, rewire_steps=int(steps * _REWIRING_ENDS), rewire_share=share)
         for shape, share in zip(pairwise((width, *plan.sizes)), shares, strict=True)

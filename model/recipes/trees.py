@@ -28,12 +28,12 @@ def mnist_quick(data: Path, *, seed: int, epochs: int = 30) -> Network:
     return _mnist(data, Plan((600, 400), epochs, 0.7, 500_000, teacher_steps=0), seed)
 
 
-def mnist_s(data: Path, *, seed: int, epochs: int = 600) -> Network:
-    return _mnist(data, Plan((120, 100, 60), epochs, 0.5, 1_500_000, 3000), seed)
+def mnist_s(data: Path, *, seed: int, epochs: int = 400) -> Network:
+    return _mnist(data, Plan((143, 110), epochs, 0.35, 1_000_000, 2500, watched=0.25), seed)
 
 
-def mnist_m(data: Path, *, seed: int, epochs: int = 500) -> Network:
-    return _mnist(data, Plan((700, 400), epochs, 1.0, 2_500_000, 4000), seed)
+def mnist_m(data: Path, *, seed: int, epochs: int = 350) -> Network:
+    return _mnist(data, Plan((616, 450), epochs, 0.85, 2_500_000, 4000, watched=0.12), seed)
 
 
 def mnist_l(data: Path, *, seed: int, epochs: int = 400) -> Network:
