@@ -4,13 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from tritree.model.errors import OutOfRange
+
 
 def check_int(name: str, value: object, low: int, high: int) -> None:
     """Raise unless ``value`` is a Python integer from ``low`` to ``high``."""
     if type(value) is not int:
         raise TypeError(f"{name} must be an integer, not {value!r}")
     if not low <= value <= high:
-        raise ValueError(f"{name} must be from {low} to {high}, not {value}")
+        raise OutOfRange(f"{name} must be from {low} to {high}, not {value}")
 
 
 def check_array(name: str, value: Any, shape: tuple[int | None, ...], low: int, high: int) -> None:
@@ -23,9 +25,9 @@ def check_array(name: str, value: Any, shape: tuple[int | None, ...], low: int, 
         or any(want not in (None, got) for want, got in zip(shape, value.shape, strict=True))
     ):
         wanted = ", ".join("any" if length is None else str(length) for length in shape)
-        raise ValueError(f"{name} must have shape ({wanted}), not {value.shape}")
+        raise OutOfRange(f"{name} must have shape ({wanted}), not {value.shape}")
     if int(value.min()) < low or int(value.max()) > high:
-        raise ValueError(f"{name} must be from {low} to {high}, not {value.min()} to {value.max()}")
+        raise OutOfRange(f"{name} must be from {low} to {high}, not {value.min()} to {value.max()}")
 
 
 def check_names(name: str, value: object) -> None:
@@ -33,4 +35,4 @@ def check_names(name: str, value: object) -> None:
     if not isinstance(value, tuple) or not all(isinstance(item, str) for item in value):
         raise TypeError(f"{name} must be a tuple of strings")
     if not value or len(set(value)) != len(value):
-        raise ValueError(f"{name} must be distinct, and there must be at least one")
+        raise OutOfRange(f"{name} must be distinct, and there must be at least one")

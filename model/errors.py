@@ -1,5 +1,9 @@
-"""The error that tritree raises for a fault in a user's input or set-up."""
+"""The errors that tritree raises for a fault in a user's input or set-up."""
 
 
 class TritreeError(Exception):
     """Something the user can fix. The message is one line and names the cause."""
+
+
+class OutOfRange(TritreeError, ValueError):
+    """A setting or a field that fails its check, wherever it came from."""

@@ -23,7 +23,7 @@ def as_frames(network: Network, frames: ArrayLike) -> Ints:
         values = values[..., np.newaxis]
     try:
         check_array("frames", values, (None, *source.shape), source.low, source.high)
-    except (TypeError, ValueError) as error:
+    except TypeError as error:
         raise TritreeError(str(error)) from error
     return values.astype(source.dtype, copy=False)
 

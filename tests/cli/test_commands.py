@@ -125,6 +125,7 @@ def test_a_zoo_name_stands_for_its_file(cli, tmp_path, monkeypatch):
         ("verify toy --rtl out --scores", 1, "takes no --scores"),
         ("verify toy --seed -1", 1, "seed must be"),
         ("train absent -o x", 1, "no recipe named 'absent'"),
+        ("train toy --data data -o x --seed -1", 1, "seed must be from 0"),
         ("train toy -o x", 1, "needs a data set"),
         ("train toy --data data -o data", 1, "is a folder"),
         ("train toy --data data -o toy/x", 1, "Not a directory"),

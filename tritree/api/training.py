@@ -5,6 +5,7 @@ from inspect import signature
 from typing import Any
 
 from tritree.api import AnyPath
+from tritree.model.checks import check_int
 from tritree.model.data.layouts import find_data
 from tritree.model.errors import TritreeError
 from tritree.model.network import Network
@@ -20,8 +21,7 @@ def train(recipe: str, data: AnyPath | None = None, *, seed: int = 0, **options:
     if data is None and entry.needs_data:
         raise TritreeError(f"the recipe {recipe} needs a data set: give --data")
     folder = None if data is None else find_data(data)
-    if not 0 <= seed < 2**32:
-        raise TritreeError(f"the seed must be from 0 to {2**32 - 1}, not {seed}")
+    check_int("the seed", seed, 0, 2**32 - 1)
     function = entry.load()
     known = dict(list(signature(function).parameters.items())[1:])
     del known["seed"]

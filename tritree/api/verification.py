@@ -37,11 +37,9 @@ def verify(
     network = load(model)
     if rtl is not None and options:
         raise TritreeError(f"{rtl}: already compiled, so it takes no --{next(iter(options))}")
-    try:
-        check_int("the seed", seed, 0, 2**32 - 1)
-        check_int("the number of samples", 1 if samples is None else samples, 1, 10_000_000)
-    except ValueError as error:
-        raise TritreeError(str(error)) from error
+    check_int("the seed", seed, 0, 2**32 - 1)
+    if samples is not None:
+        check_int("the number of samples", samples, 1, 1_000_000)
     if waveform is not None:
         check_writable(Path(waveform))
     if data is None or isinstance(data, np.ndarray):

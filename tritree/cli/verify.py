@@ -9,10 +9,12 @@ from pathlib import Path
 import tritree
 from tritree.cli.common import (
     Outcome,
+    add_continuous,
     add_data,
     add_hardware_options,
     add_model,
     add_split,
+    continuous_options,
     given,
     hardware_options,
     positive,
@@ -37,11 +39,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--seed", type=int, metavar="N", help="for stimulus, gaps and stalls")
     add_hardware_options(parser)
+    add_continuous(parser, "join the frames into one stream, and check each hop")
 
 
 def execute(args: Namespace) -> Outcome:
     names = ("split", "label_column", "samples", "simulator", "rtl", "waveform", "seed")
-    result = tritree.verify(args.model, args.data, **given(args, *names), **hardware_options(args))
+    options = given(args, *names) | hardware_options(args) | continuous_options(args)
+    result = tritree.verify(args.model, args.data, **options)
     how = f"{result.target} Verilog under {result.simulator} and cocotb"
     if result.simulator == "amaranth":
         how = (
