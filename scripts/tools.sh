@@ -3,6 +3,9 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 export PATH="$PWD/.venv/bin:$PATH"
+prefix=$PWD/.tools
+# Verilator and Icarus cannot run from a path with a space in it.
+case $prefix in *" "*) prefix=${TRITREE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/tritree}/tools ;; esac
 
 # For each tool: the flag that prints its version, the oldest that works, and the one to install.
 TOOLS="verilator --version 5.036 5.052
@@ -21,7 +24,7 @@ missing() {
 # tritree looks beside its Python, so these links spare the user a change of PATH.
 link_tools() {
   for tool in verilator iverilog vvp yosys; do
-    if [ -x ".tools/bin/$tool" ]; then ln -sf "../../.tools/bin/$tool" ".venv/bin/$tool"; fi
+    if [ -x "$prefix/bin/$tool" ]; then ln -sf "$prefix/bin/$tool" ".venv/bin/$tool"; fi
   done
   hash -r
 }
@@ -31,9 +34,9 @@ for installer in micromamba mamba conda; do
   wanted=$(missing)
   if [ -n "$wanted" ] && command -v "$installer" >/dev/null; then
     echo "Installing ${wanted}from conda-forge with $installer"
-    if [ -d .tools/conda-meta ]; then action=install; else action=create; fi
+    if [ -d "$prefix/conda-meta" ]; then action=install; else action=create; fi
     # shellcheck disable=SC2086
-    "$installer" "$action" -q -y -p "$PWD/.tools" --override-channels -c conda-forge $wanted || true
+    "$installer" "$action" -q -y -p "$prefix" --override-channels -c conda-forge $wanted || true
     link_tools
   fi
 done
@@ -54,6 +57,6 @@ fi
 wanted=$(missing)
 if [ -n "$wanted" ]; then
   echo "Missing or too old: ${wanted% }. tritree uses slower stand-ins. To get them, run:" >&2
-  echo "  micromamba create -y -p .tools -c conda-forge ${wanted}&& make setup" >&2
+  echo "  micromamba create -y -p $prefix -c conda-forge ${wanted}&& make setup" >&2
   [ "${1:-}" != --require ]
 fi
