@@ -36,8 +36,9 @@ def mnist_m(data: Path, *, seed: int, epochs: int = 350) -> Network:
     return _mnist(data, Plan((616, 450), epochs, 0.85, 2_500_000, 4000, watched=0.12), seed)
 
 
-def mnist_l(data: Path, *, seed: int, epochs: int = 400) -> Network:
-    return _mnist(data, Plan((2400, 1270), epochs, 1.0, 4_000_000, 6000), seed, encoder_luts=400)
+def mnist_l(data: Path, *, seed: int, epochs: int = 200) -> Network:
+    plan = Plan((2000, 1270), epochs, 1.0, 3_500_000, 6000, watched=0.08)
+    return _mnist(data, plan, seed, encoder_luts=300)
 
 
 def tree(
