@@ -13,7 +13,13 @@ def progress_bar(total: int, description: str, unit: str) -> "tqdm[NoReturn]":
     """A bar that shows only for slow work. A log file gets a line every half minute."""
     pause = 0.5 if sys.stderr.isatty() else 30
     return tqdm(
-        desc=description, total=total, unit=unit, leave=False, delay=pause, mininterval=pause
+        desc=description,
+        total=total,
+        unit=unit,
+        leave=False,
+        delay=pause,
+        mininterval=pause,
+        maxinterval=60,
     )
 
 
