@@ -19,7 +19,7 @@ CASES = (
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--epochs", type=int, default=20)
+    arguments.add_argument("--epochs", type=int, default=15)
     args = arguments.parse_args()
     dataset = load_dataset(args.data / "fsdd", FSDD_INPUT, DIGITS)
     frames, classes = dataset.split("test")

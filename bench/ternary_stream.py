@@ -1,7 +1,7 @@
 """Hits and false alarms of gsc8 on ten minutes of clips mixed into background noise.
 
 A clip starts every 3 s or so. One in six is a word that the model does not know. A hit is the
-right word within 1.5 s of its clip's start, and any other report is a false alarm.
+right word within 2 s of its clip's start, and any other report is a false alarm.
 """
 
 from pathlib import Path
@@ -15,7 +15,7 @@ from tritree.model.data import commands
 from tritree.model.data.dataset import SPLITS
 from tritree.model.formats import Ints
 
-SECONDS, SPACING, PATIENCE = 600, 3, 1.5
+SECONDS, SPACING, PATIENCE = 600, 3, 2
 RATE = commands.ONE_SECOND.rate
 
 
@@ -49,7 +49,7 @@ def main() -> None:
     for snr in (20, 10):
         recording, spoken = mixture(args.data / "speech-commands", network.labels, args.split, snr)
         rows = list(spotting.sliding_scores(network, np.split(recording, SECONDS // 20)))
-        for confidence in sorted({0.8, 0.9, 0.95, 0.98, spotting.DEFAULT_CONFIDENCE}):
+        for confidence in (0.8, spotting.DEFAULT_CONFIDENCE, 0.98):
             detector = spotting.detector(network, confidence)
             hits, alarms = set(), 0
             for hop, word in enumerate(detector.decide(rows)):

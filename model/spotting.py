@@ -17,7 +17,7 @@ from tritree.model.network import Network
 
 SILENCE, UNKNOWN = BACKGROUND = ("_silence_", "_unknown_")
 NO_WORD = 255
-DEFAULT_CONFIDENCE = 0.8
+DEFAULT_CONFIDENCE = 0.9
 DEFAULT_HOLD_OFF = 0.5
 _MAX_HOLD_OFF = 3600
 
