@@ -61,7 +61,7 @@ def shell_row(model: str, shell: str, folder: Path) -> str:
 
 def build_row(model: str, board: str, shell: str, folder: Path) -> str:
     built = tritree.build(model, board, folder, shell=shell)
-    area = ", ".join(f"{each.used:,g} {each.resource}" for each in built.usage if each.used)
+    area = ", ".join(f"{each.used:,.9g} {each.resource}" for each in built.usage if each.used)
     timing = f"{built.clock_mhz:g} | {built.fmax_mhz:.0f}"
     return f"| `{model}` | `{board}` | `{shell}` | {timing} | {area} |"
 

@@ -25,8 +25,8 @@ def shortfall(core: Core, board: str, usage: list[Usage]) -> str | None:
     for each in usage:
         if each.used > each.available:
             return (
-                f"the design needs {each.used:,g} {each.resource} and {board} has "
-                f"{each.available:,g}; {_remedy(core, each.resource)}"
+                f"the design needs {each.used:,.9g} {each.resource} and {board} has "
+                f"{each.available:,.9g}; {_remedy(core, each.resource)}"
             )
     return None
 

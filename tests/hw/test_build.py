@@ -67,17 +67,20 @@ def test_the_same_seed_gives_the_same_bits(cli, xc7):
 
 def test_an_ecp5_bitstream(cli):
     result = cli("build toy --board ULX3S_12F_Platform --shell microphone -o out").value
+    assert {"resource": "DP16KD", "used": 1, "available": 56} in result["usage"]
     assert result["fmax_mhz"] >= result["clock_mhz"] == 25
     assert b"LFE5U-12F" in Path(result["bitstream"]).read_bytes()[:64]
 
 
-def test_a_design_that_does_not_fit_is_refused_before_routing(cli, refused, monkeypatch):
-    small = replace(boards.XILINX_BOARDS["zedboard"], capacity=Area(0, 9, 9, 9, 9))
-    monkeypatch.setitem(boards.XILINX_BOARDS, "zedboard", small)
-    refused(
-        "report toy --estimate --board zedboard",
-        "needs 1 LUT and zedboard has 0; try an --interval",
-    )
+def test_a_design_that_does_not_fit_is_refused_before_routing(refused, monkeypatch, stand_in, hide):
+    small = replace(boards.XILINX_BOARDS["vc707"], capacity=Area(0, 999, 999, 9, 9))
+    monkeypatch.setitem(boards.XILINX_BOARDS, "vc707", small)
+    cause = " LUT and vc707 has 0; try an --interval above 24"
+    refused("report toy --estimate --board vc707", cause)
+    stand_in("vivado", "echo 'ERROR: it ran'; exit 1")
+    refused("build toy --board vc707 --shell selftest -o out", cause)
+    hide("vivado")
+    refused("build toy --board vc707 --shell selftest -o out", cause)
 
 
 @pytest.mark.parametrize(
@@ -90,6 +93,7 @@ def test_a_design_that_does_not_fit_is_refused_before_routing(cli, refused, monk
         ("build toy -o out --board zedboard --clock nan", "--clock must be"),
         ("build toy -o out --board zedboard --data .", "--data is for the selftest"),
         ("build toy -o out --board zedboard --continuous", "--shell microphone"),
+        ("build mnist-m -o out --board zedboard --reload", "for ternary networks"),
         ("build toy -o out --board vc707 --toolchain open", "is vivado, not 'open'"),
         ("build toy -o out --board vc707", "yosys is not installed"),
         ("build toy -o out --board ulx3s", "yosys is not installed"),

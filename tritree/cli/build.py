@@ -75,6 +75,6 @@ def execute(args: Namespace) -> Outcome:
     if result.fmax_mhz:
         rows.append(("highest clock", f"{result.fmax_mhz:.1f} MHz ({result.fmax_source})"))
     if result.usage:
-        used = ", ".join(f"{each.used:,g} {each.resource}" for each in result.usage)
+        used = ", ".join(f"{each.used:,.9g} {each.resource}" for each in result.usage)
         rows.append(("area", f"{used} ({result.usage_source})"))
     return Outcome(result, columns([*rows, *(("note", note) for note in result.notes)]))

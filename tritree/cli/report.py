@@ -48,7 +48,9 @@ def execute(args: Namespace) -> Outcome:
         f"cycles: latency {result.latency_cycles:,}, interval {result.interval_cycles:,}",
     ]
     if result.board:
-        shares = (f"{each.resource} {each.used / each.available:.1%}" for each in result.usage)
+        shares = (
+            f"{each.used:,.9g} of {each.available:,.9g} {each.resource}" for each in result.usage
+        )
         verdict = "fits" if result.fits else "does not fit"
         lines.append(f"{verdict} {result.board}: {', '.join(shares)} ({result.usage_source})")
     if result.fmax_mhz:
