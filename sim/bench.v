@@ -66,7 +66,7 @@ module tritree_bench
   wire m_axis_tvalid /*verilator public_flat_rd*/ = out_valid === 1'b1;
   wire m_axis_tlast /*verilator public_flat_rd*/ = out_last === 1'b1;
   wire source_clk /*verilator public_flat_rd*/ = clk && (beat_taken || !in_valid);
-  wire sink_clk /*verilator public_flat_rd*/ = clk && (m_axis_tvalid || cycle[3:0] == 0);
+  wire sink_clk /*verilator public_flat_rd*/ = clk && (m_axis_tvalid || cycle[7:0] == 0);
 
   // A beat is {last, gap before it, data}. A stall is {counted only while valid, cycles}.
   localparam DATA_BYTES = (`IN_BITS + 7) / 8;
