@@ -27,7 +27,7 @@ lint: .venv/installed links
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	cd build/links && mypy --config-file ../../pyproject.toml --cache-dir ../mypy tritree
-	cd build/links && lint-imports --config ../../pyproject.toml --no-cache
+	cd build/links && lint-imports ../../pyproject.toml --no-cache
 
 # mypy does not follow the package-dir mapping, so it reads the package as it is installed.
 links:
