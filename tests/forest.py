@@ -26,7 +26,9 @@ def random_network(seed, *, classes=None, leaves=None):
         top = int(rng.choice([2, 2, 4, 7])) if index == len(sizes) - 1 else 2
         tables = rng.integers(0, top, (size, 1 << pins))
         tables[rng.random(size) < 0.05] = rng.integers(0, 2)
-        layers.append(Lookup(rng.integers(0, width, (size, pins)), tables))
+        wiring = rng.integers(0, width, (size, pins))
+        wiring[: rng.choice([1, 14])] = wiring[0]
+        layers.append(Lookup(wiring, tables))
         width = size
     return Network(input, (*layers, GroupSum(classes)), tuple(map(str, range(classes))))
 

@@ -2,29 +2,55 @@
 
 from collections.abc import Callable, Sequence
 
-from amaranth import Cat, Const, Instance, Module, Signal, Value
+import numpy as np
+from amaranth import Array, Cat, Const, Instance, Module, Signal, Value
 
-from tritree.gateware.trees.function import ONE, Function, Net
+from tritree.gateware.trees.function import LUT_PINS, ONE, Function, Net
+from tritree.gateware.trees.netlist import Lut
 from tritree.gateware.trees.packing import SHARED_PINS
 
 CARRY4_DIGITS = 4
+WORD_BITS = 32
+_LEAST_BANK = 8  # So many tables on the same inputs become one wide table.
 Reader = Callable[[Net], Value]
 
 
 class GenericCells:
-    """Logic that any synthesis tool maps for itself."""
+    """Logic that any synthesis tool maps for itself.
+
+    Results are gathered into words, since a simulator's build time grows faster than its signals.
+    """
 
     def __init__(self, m: Module) -> None:
         self._m = m
 
-    def site(self, functions: Sequence[Function], read: Reader) -> list[Value]:
-        """The results of one function, or of two that fit one LUT."""
-        results: list[Value] = []
-        for inputs, table in functions:
-            results.append(result := Signal(name=""))
-            entries = Const(table, 1 << len(inputs))
-            self._m.d.comb += result.eq(entries.bit_select(Cat(map(read, inputs)), 1))
+    def level(self, sites: Sequence[Sequence[Lut]], read: Reader) -> dict[Net, Value]:
+        """The outputs of LUTs that do not depend on each other."""
+        luts = sorted((lut for site in sites for lut in site), key=lambda lut: lut.output)
+        results: dict[Net, Value] = {}
+        lone: list[Lut] = []
+        for inputs, run in _runs(luts):
+            if len(run) < _LEAST_BANK:
+                lone += run
+            else:
+                rows = _rows([lut.function.over(inputs) for lut in run])
+                results |= self._name(run, Array(rows)[Cat(map(read, inputs))])
+        for start in range(0, len(lone), WORD_BITS):
+            word = lone[start : start + WORD_BITS]
+            results |= self._name(word, Cat(self.site([lut.function for lut in word], read)))
         return results
+
+    def site(self, functions: Sequence[Function], read: Reader) -> list[Value]:
+        """The results of functions that fit one LUT."""
+        return [
+            Const(table, 1 << len(inputs)).bit_select(Cat(map(read, inputs)), 1)
+            for inputs, table in functions
+        ]
+
+    def _name(self, luts: Sequence[Lut], value: Value) -> dict[Net, Value]:
+        word = Signal(len(luts), name="")
+        self._m.d.comb += word.eq(value)
+        return {lut.output: word[bit] for bit, lut in enumerate(luts)}
 
     def carry_chain(self, selects: Value, generates: Value, carry: Value) -> Value:
         """The sum of the digits and ``carry``, one bit wider than the chain."""
@@ -35,6 +61,13 @@ class GenericCells:
 
 class Xc7Cells(GenericCells):
     """Primitives, which synthesis leaves as they are: the area is known before it runs."""
+
+    def level(self, sites: Sequence[Sequence[Lut]], read: Reader) -> dict[Net, Value]:
+        results: dict[Net, Value] = {}
+        for site in sites:
+            functions, outputs = zip(*site, strict=True)
+            results.update(zip(outputs, self.site(functions, read), strict=True))
+        return results
 
     def site(self, functions: Sequence[Function], read: Reader) -> list[Value]:
         results = [Signal(name="") for _ in functions]
@@ -68,6 +101,26 @@ class Xc7Cells(GenericCells):
             sums.append(bits[: len(digits)])
             first, cascade = Const(0, 1), carries[len(digits) - 1]
         return Cat(*sums, cascade)
+
+
+def _runs(luts: Sequence[Lut]) -> list[tuple[list[Net], list[Lut]]]:
+    """Neighbouring LUTs that read at most six nets between them, with those nets."""
+    runs: list[tuple[list[Net], list[Lut]]] = [([], [])]
+    for lut in luts:
+        if len({*runs[-1][0], *lut.function.inputs}) > LUT_PINS:
+            runs.append(([], []))
+        inputs, run = runs[-1]
+        inputs += [net for net in lut.function.inputs if net not in inputs]
+        run.append(lut)
+    return runs
+
+
+def _rows(functions: Sequence[Function]) -> list[Const]:
+    """For each address, the results of all ``functions`` as one word."""
+    tables = np.array([function.table for function in functions], np.uint64)
+    addresses = np.arange(1 << len(functions[0].inputs), dtype=np.uint64)
+    rows = np.packbits(tables >> addresses[:, np.newaxis] & 1, axis=1, bitorder="little")
+    return [Const(int.from_bytes(row, "little"), len(functions)) for row in rows]
 
 
 def _dual(o6: Function, o5: Function) -> Function:

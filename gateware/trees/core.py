@@ -4,6 +4,7 @@ from amaranth import Cat, Module, Signal
 
 from tritree.gateware.core import CLASS_BITS, Area, Core, Options, Probe, Stage
 from tritree.gateware.trees.compare import largest
+from tritree.gateware.trees.function import Net
 from tritree.gateware.trees.logic import Values, add_layer
 from tritree.gateware.trees.netlist import Netlist
 from tritree.gateware.trees.pipeline import Pipeline
@@ -31,14 +32,14 @@ class TreeCore(Core):
         nets = netlist.inputs
         values: Values = [nets[low : low + source.bits] for low in range(0, len(nets), source.bits)]
         names = [network.layer_name(index) for index in range(len(network.layers))]
-        self._layers: list[tuple[Values, int]] = []
+        self._layers: list[tuple[list[Net], int]] = []
         for name, layer, result in zip(names, network.layers, network.formats[1:], strict=True):
             netlist.begin(name)
             try:
                 values = add_layer(netlist, layer, values, result.bits)
             except ValueError as error:
                 raise TritreeError(f"layer {name}: {error}") from error
-            self._layers.append((values, netlist.depth))
+            self._layers.append(([net for value in values for net in value], netlist.depth))
         self._fields = [largest(netlist, values, _DECISION), *(values if options.scores else ())]
         outputs = [net for field in self._fields for net in field]
 
@@ -59,12 +60,12 @@ class TreeCore(Core):
         m = Module()
         m.submodules.queue = queue = self._queue
         pipeline = self._pipeline
-        wires = pipeline.build(m, self.i.payload.data, self.options.target)
+        taps = [(nets, pipeline.cycle(level)) for nets, level in self._layers]
+        outputs, tapped = pipeline.build(m, self.i.payload.data, self.options.target, taps)
 
         under_way = Signal(pipeline.cycles)
         valid = Cat(self.i.valid & self.i.ready, under_way)
         m.d.sync += under_way.eq(valid[:-1])
-        outputs = Cat(wires.read(net, pipeline.cycles) for field in self._fields for net in field)
         m.d.comb += [
             self.i.ready.eq(queue.admit),
             queue.i.valid.eq(valid[-1]),
@@ -78,10 +79,6 @@ class TreeCore(Core):
             m.d.comb += self.o.payload[place : place + len(field)].eq(queue.o.payload[low:])
             low += len(field)
 
-        for probe, (values, level) in zip(self.probes, self._layers, strict=True):
-            cycle = pipeline.cycle(level)
-            m.d.comb += [
-                probe.valid.eq(valid[cycle]),
-                probe.data.eq(Cat(wires.read(net, cycle) for value in values for net in value)),
-            ]
+        for probe, (_, cycle), values in zip(self.probes, taps, tapped, strict=True):
+            m.d.comb += [probe.valid.eq(valid[cycle]), probe.data.eq(values)]
         return m

@@ -33,6 +33,8 @@ class Function(NamedTuple):
 
     def over(self, inputs: Sequence[Net]) -> "Function":
         """The same function on other pins. An input that is left out is taken as low."""
+        if tuple(inputs) == self.inputs:
+            return self
         addresses = [sum(1 << pin for pin, net in enumerate(self.inputs) if net == ONE)]
         for new in inputs:
             pins = sum(1 << pin for pin, net in enumerate(self.inputs) if net == new)

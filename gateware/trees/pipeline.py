@@ -1,14 +1,13 @@
 """A netlist cut into clock cycles, packed into LUTs, counted and built."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
 
 from amaranth import Cat, Const, Module, Signal, Value
 
 from tritree.gateware.core import Area, Target
-from tritree.gateware.trees.cells import CARRY4_DIGITS, GenericCells, Reader, Xc7Cells
-from tritree.gateware.trees.function import ONE, Function, Net
+from tritree.gateware.trees.cells import CARRY4_DIGITS, WORD_BITS, GenericCells, Reader, Xc7Cells
+from tritree.gateware.trees.function import ONE, ZERO, Function, Net
 from tritree.gateware.trees.netlist import Chain, Digit, Lut, Netlist
 from tritree.gateware.trees.packing import pack
 
@@ -26,13 +25,17 @@ class Pipeline:
         self._netlist, self._outputs, self._levels = netlist, outputs, levels
         self._live = netlist.cone(outputs)
         self.cycles = self.cycle(netlist.depth) + 1
+        self._chains: defaultdict[int, list[Chain]] = defaultdict(list)
+        self._sites: defaultdict[int, list[tuple[Lut, ...]]] = defaultdict(list)
         # Logic that only a probe reads is packed apart, so that synthesis drops all of it.
         peers: defaultdict[tuple[int, bool], list[Lut]] = defaultdict(list)
-        self._chains = [cell for cell in netlist.cells if isinstance(cell, Chain)]
         for cell in netlist.cells:
             if isinstance(cell, Lut):
                 peers[netlist.levels[cell.output], cell.output in self._live].append(cell)
-        self._sites = [site for luts in peers.values() for site in pack(luts)]
+            else:
+                self._chains[netlist.levels[cell.outputs[0]]].append(cell)
+        for (level, _), luts in peers.items():
+            self._sites[level] += pack(luts)
 
     def cycle(self, level: int) -> int:
         """The cycle in which the logic of ``level`` works."""
@@ -42,73 +45,81 @@ class Pipeline:
         """What each owner in the netlist occupies. The input's own registers are under ``""``."""
         owners = self._netlist.owners
         luts, carries, registers = Counter[str](), Counter[str](), Counter[str]()
-        last_read = dict.fromkeys(self._outputs, self.cycles)
-        for output, inputs, sites, digits in self._live_cells():
-            luts[owners[output]] += sites
-            carries[owners[output]] += -(-digits // CARRY4_DIGITS)
-            for net in inputs:
-                last_read[net] = max(last_read.get(net, 0), self._made(output))
-        for net, cycle in last_read.items():
-            registers[owners[net]] += (cycle - self._made(net)) * (net > ONE)
+        cells = [cell for cell in self._cells() if not self._live.isdisjoint(cell[0])]
+        for outputs, _, sites, digits in cells:
+            luts[owners[outputs[0]]] += sites
+            carries[owners[outputs[0]]] += -(-digits // CARRY4_DIGITS)
+        reads = [(inputs, self._made(outputs[0])) for outputs, inputs, _, _ in cells]
+        for net, cycle in self._last_reads(reads).items():
+            registers[owners[net]] += cycle - self._made(net)
         return {owner: Area(luts[owner], registers[owner], carries[owner]) for owner in set(owners)}
 
-    def build(self, m: Module, inputs: Value, target: Target) -> "Wires":
-        """Add the logic to ``m``."""
+    def build(
+        self, m: Module, inputs: Value, target: Target, taps: Sequence[tuple[Sequence[Net], int]]
+    ) -> tuple[Value, list[Value]]:
+        """Add the logic to ``m``. Returns the outputs, and each tap's nets in the tap's cycle."""
         cells = Xc7Cells(m) if target == "xc7" else GenericCells(m)
-        wires = Wires(m, [self.cycle(level) for level in self._netlist.levels])
-        # Amaranth copies all of a wide signal for each read of one of its bits.
-        bits = [Signal(name="") for _ in self._netlist.inputs]
-        m.d.comb += Cat(bits).eq(inputs)
-        wires.define(self._netlist.inputs, bits)
-        work = [(site[0].output, site) for site in self._sites]
-        chains = [(chain.outputs[0], chain) for chain in self._chains]
-        for output, cell in sorted(
-            [*work, *chains], key=lambda item: self._netlist.levels[item[0]]
-        ):
-            read = partial(wires.read, cycle=self._made(output))
-            if isinstance(cell, Chain):
-                digits = [_build_digit(cells, digit, read) for digit in cell.digits]
-                selects, generates = map(Cat, zip(*digits, strict=True))
-                wires.define(cell.outputs, cells.carry_chain(selects, generates, read(cell.carry)))
-            else:
-                results = cells.site([lut.function for lut in cell], read)
-                wires.define([lut.output for lut in cell], results)
-        return wires
+        reads = [(nets, self._made(outputs[0])) for outputs, nets, _, _ in self._cells()]
+        last_reads = self._last_reads([*reads, *taps])
+        constants: dict[Net, Value] = {net: Const(net, 1) for net in (ZERO, ONE)}
+        wires = constants | dict(zip(self._netlist.inputs, _in_words(m, inputs), strict=True))
+        read, tapped = wires.__getitem__, {}
+        for cycle in range(self.cycles):
+            for level in range(cycle * self._levels + 1, (cycle + 1) * self._levels + 1):
+                wires |= cells.level(self._sites.get(level, []), read)
+                for chain in self._chains.get(level, []):
+                    digits = [_build_digit(cells, digit, read) for digit in chain.digits]
+                    selects, generates = map(Cat, zip(*digits, strict=True))
+                    total = cells.carry_chain(selects, generates, read(chain.carry))
+                    wires |= {net: total[bit] for bit, net in enumerate(chain.outputs)}
+            for index, (nets, when) in enumerate(taps):
+                if when == cycle:
+                    tapped[index] = Cat(map(read, nets))
+            kept = sorted(net for net in wires if last_reads.get(net, 0) > cycle)
+            registered = dict(self._register(m, kept, read, cycle))
+            wires.clear()
+            wires |= constants | registered
+        return Cat(map(read, self._outputs)), [tapped[index] for index in range(len(taps))]
+
+    def _register(
+        self, m: Module, nets: Sequence[Net], read: Reader, cycle: int
+    ) -> Iterator[tuple[Net, Value]]:
+        for plain in (True, False):
+            ages = ((net, cycle + 1 - self._made(net)) for net in nets)
+            alike = [net for net, age in ages if bool(age % _RESET_EVERY) == plain]
+            for start in range(0, len(alike), WORD_BITS):
+                word = alike[start : start + WORD_BITS]
+                register = Signal(len(word), name=f"cycle{cycle}_net{word[0]}", reset_less=plain)
+                m.d.sync += register.eq(Cat(map(read, word)))
+                yield from ((net, register[bit]) for bit, net in enumerate(word))
 
     def _made(self, net: Net) -> int:
         return self.cycle(self._netlist.levels[net])
 
-    def _live_cells(self) -> Iterator[tuple[Net, list[Net], int, int]]:
-        """An output, the inputs, the LUTs and the carry digits of each cell that is kept."""
-        for site in self._sites:
-            if site[0].output in self._live:
-                yield site[0].output, [net for lut in site for net in lut.function.inputs], 1, 0
-        for chain in self._chains:
-            if not self._live.isdisjoint(chain.outputs):
+    def _last_reads(self, reads: Iterable[tuple[Sequence[Net], int]]) -> dict[Net, int]:
+        last: dict[Net, int] = {}
+        for nets, cycle in sorted([*reads, (self._outputs, self.cycles)], key=lambda read: read[1]):
+            last |= {net: cycle for net in nets if net > ONE}
+        return last
+
+    def _cells(self) -> Iterator[tuple[Sequence[Net], list[Net], int, int]]:
+        """The outputs, the inputs, the LUTs and the carry digits of each cell."""
+        for sites in self._sites.values():
+            for site in sites:
+                inputs = [net for lut in site for net in lut.function.inputs]
+                yield [lut.output for lut in site], inputs, 1, 0
+        for chains in self._chains.values():
+            for chain in chains:
                 luts = sum(bool(_logic(digit)) for digit in chain.digits)
-                yield chain.outputs[0], chain.inputs, luts, len(chain.digits)
+                yield chain.outputs, chain.inputs, luts, len(chain.digits)
 
 
-class Wires:
-    """Each net's value in the cycle that makes it, and through registers in any later one."""
-
-    def __init__(self, m: Module, made: Sequence[int]) -> None:
-        self._m, self._made = m, made
-        self._delayed: dict[Net, list[Value]] = {}
-
-    def define(self, nets: Sequence[Net], values: Value | Sequence[Value]) -> None:
-        self._delayed.update((net, [values[index]]) for index, net in enumerate(nets))
-
-    def read(self, net: Net, cycle: int) -> Value:
-        if net <= ONE:
-            return Const(net, 1)
-        copies, delay = self._delayed[net], cycle - self._made[net]
-        while len(copies) <= delay:
-            plain = len(copies) % _RESET_EVERY != 0
-            register = Signal(name=f"n{net}_{len(copies)}", reset_less=plain)
-            self._m.d.sync += register.eq(copies[-1])
-            copies.append(register)
-        return copies[delay]
+def _in_words(m: Module, wide: Value) -> list[Value]:
+    """The bits of ``wide``. Amaranth copies all of a signal for each read of one of its bits."""
+    starts = range(0, len(wide), WORD_BITS)
+    words = [Signal(min(WORD_BITS, len(wide) - start), name="") for start in starts]
+    m.d.comb += Cat(words).eq(wide)
+    return [word[bit] for word in words for bit in range(len(word))]
 
 
 def _logic(digit: Digit) -> list[Function]:

@@ -9,7 +9,7 @@ import numba
 import numpy as np
 
 kernel = numba.njit(cache=True, fastmath=True, error_model="numpy")
-_inline = numba.njit(forceinline=True, no_cpython_wrapper=True)
+_inline = numba.njit(forceinline=True)
 
 
 @kernel

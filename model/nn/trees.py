@@ -1,5 +1,7 @@
 """The ends of a dendrite-tree network, and the paper's full trees."""
 
+from math import sqrt
+
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
@@ -55,8 +57,8 @@ class Threshold(Exportable):
 class DendriteTree(nn.Sequential):
     """``out_features`` neurons, each a full six-way tree of thresholded sums over its inputs.
 
-    With ``groups``, inputs and neurons divide into that many separate networks. Each neuron takes
-    its inputs in a random order of its own.
+    With ``groups``, inputs and neurons divide into that many separate networks. The neurons of
+    each take their inputs in one random order, which keeps wires short.
     """
 
     def __init__(self, in_features: int, out_features: int, *, groups: int = 1) -> None:
@@ -66,17 +68,18 @@ class DendriteTree(nn.Sequential):
         if in_features % groups or out_features % groups:
             raise ValueError(f"{groups} groups do not divide {in_features} and {out_features}")
         reach = in_features // groups
-        firsts = torch.arange(out_features) // (out_features // groups) * reach
-        branches = torch.rand(out_features, reach).argsort() + firsts[:, None]
+        order = torch.rand(groups, reach).argsort() + torch.arange(groups)[:, None] * reach
+        # Axes: group, branch, neuron. Tables that read the same inputs lie side by side.
+        branches = order[..., None].expand(-1, -1, out_features // groups)
         levels: list[ThresholdedSums] = []
         while not levels or reach > 1:
             pins = min(reach, MAX_PINS)
             # A last, smaller neuron repeats an input, which costs no pin in hardware.
             padded = branches[:, torch.arange(-(-reach // pins) * pins).clamp(max=reach - 1)]
-            levels.append(ThresholdedSums(in_features, padded.reshape(-1, pins)))
-            in_features = levels[-1].out_features
-            branches = torch.arange(in_features).view(out_features, -1)
-            reach = branches.shape[1]
+            wiring = torch.unflatten(padded, 1, (-1, pins)).transpose(2, 3)
+            levels.append(ThresholdedSums(in_features, wiring.reshape(-1, pins)))
+            in_features, reach = levels[-1].out_features, wiring.shape[1]
+            branches = torch.arange(in_features).view(wiring.shape[:3])
         super().__init__(*levels)
 
 
@@ -91,9 +94,9 @@ class GroupSum(Exportable):
         self.layer, self.gain = trees.GroupSum(classes), gain
 
     def forward(self, votes: Tensor) -> Tensor:
-        runs = votes.T.unflatten(0, (self.layer.groups, -1))
+        runs = torch.unflatten(votes.T, 0, (self.layer.groups, -1))
         scores = runs.sum(1, dtype=torch.float32).T
-        return scores * (self.gain / runs.shape[1] ** 0.5) if self.training else scores
+        return scores * (self.gain / sqrt(runs.shape[1])) if self.training else scores
 
     def describe(self, source: Format) -> tuple[Layer, ...]:
         return (self.layer,)

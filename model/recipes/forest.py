@@ -17,6 +17,7 @@ from tritree.model.nn.trees import GroupSum, Threshold
 from tritree.model.prune import prune
 from tritree.model.recipes import lessons
 from tritree.model.recipes.distortion import distort
+from tritree.model.recipes.loop import one_thread
 from tritree.model.recipes.teacher import train_teacher
 from tritree.model.recipes.validation import validation
 
@@ -44,6 +45,7 @@ class Plan:
     batch: int = 512
 
 
+@one_thread()
 def grow(
     dataset: Dataset, examples: Split, encoder: trees.Threshold, plan: Plan, seed: int, **notes: str
 ) -> Network:

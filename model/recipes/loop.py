@@ -1,6 +1,7 @@
 """The training loop that every recipe shares."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from math import cos, isfinite, pi
 
 import torch
@@ -47,6 +48,17 @@ def fit(
             bar.set_postfix_str(f"loss {mean:.4f}", refresh=False)
             bar.update()
     return mean
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For small tensors, more threads gain little, and on a busy machine they lose a lot."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def shuffled_batches(count: int, size: int) -> Iterator[torch.Tensor]:

@@ -67,8 +67,11 @@ def test_a_layer_of_the_wrong_width_is_refused_by_name():
 def test_the_papers_mlp1_has_full_six_way_trees():
     trees, combine = dtnn.ensemble((784, 10))
     assert [level.out_features for level in trees] == [50 * n for n in (131, 22, 4, 1)]
-    for neuron, wires in enumerate(trees[0].wiring.view(50, -1).tolist()):
-        assert set(wires) == set(range(neuron // 10 * 784, (neuron // 10 + 1) * 784))
+    reach = [{pixel} for pixel in range(5 * 784)]
+    for level in trees:
+        reach = [set().union(*(reach[wire] for wire in wires)) for wires in level.wiring.tolist()]
+    for neuron, pixels in enumerate(reach):
+        assert pixels == set(range(neuron // 10 * 784, (neuron // 10 + 1) * 784))
     assert combine.wiring[3].tolist() == [3, 13, 23, 33, 43]
 
 
