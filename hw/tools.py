@@ -3,7 +3,7 @@
 import os
 import re
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from tritree.model.errors import TritreeError
@@ -26,9 +26,14 @@ def run(
     *,
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
+    watch: Callable[[str], object] = lambda line: None,
 ) -> str:
-    """Run ``command`` and return all it printed. A failure is reported by its first error line."""
-    result = subprocess.run(
+    """Run ``command`` and return all it printed. A failure is reported by its first error line.
+
+    ``watch`` sees each line as it comes, and may raise to stop the program.
+    """
+    lines = []
+    with subprocess.Popen(
         command,
         cwd=cwd,
         env={**os.environ, **(env or {})},
@@ -37,9 +42,17 @@ def run(
         stderr=subprocess.STDOUT,
         text=True,
         errors="replace",
-    )
-    if result.returncode:
-        error = _ERROR_LINE.search(result.stdout)
-        cause = error[0] if error else result.stdout.strip().rpartition("\n")[2]
-        raise TritreeError(f"{name} failed with status {result.returncode}: {cause.strip()}")
-    return result.stdout
+    ) as process:
+        try:
+            for line in process.stdout or ():
+                lines.append(line)
+                watch(line)
+        except BaseException:
+            process.kill()
+            raise
+    output = "".join(lines)
+    if process.returncode:
+        error = _ERROR_LINE.search(output)
+        cause = error[0] if error else output.strip().rpartition("\n")[2]
+        raise TritreeError(f"{name} failed with status {process.returncode}: {cause.strip()}")
+    return output

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 # A net's number, or the constant "0", "1" or "x".
 Bit: TypeAlias = int | str
 _LUT_KINDS = {f"LUT{size}" for size in range(1, 7)}
+_TABLES_PER_SPACER = 2
 _SHARED_PINS = 5  # The two halves of one LUT site have five pins between them.
 
 
@@ -101,6 +102,25 @@ class Netlist:
         self._add("port.buffer", "BUFG", {"I": buffered}, {"O": clock_net})
         self._module["ports"] = {clock: {"direction": "input", "bits": [pad]}}
         self._module["netnames"][clock]["bits"] = [pad]
+
+    def add_spacers(self, most: int) -> None:
+        """Tie an idle LUT, named ``spacer.N``, to every second wide table, up to ``most`` of them.
+
+        nextpnr's placer fills every site, and has no setting to leave room. Tables with random
+        wiring then need more wires than their tiles have, and the router may never finish.
+        """
+        # A table that feeds a carry chain must have no other load.
+        carries = (cell["connections"] for cell in self.cells.values() if cell["type"] == "CARRY4")
+        private = {net for pins in carries for net in pins["S"] + pins["DI"]}
+        wide = [
+            cell
+            for cell in self.cells.values()
+            if cell["type"] in ("LUT5", "LUT6") and cell["connections"]["O"][0] not in private
+        ]
+        for number, cell in enumerate(wide[::_TABLES_PER_SPACER][: max(most, 0)]):
+            # Six pins in use keep other tables out of the site.
+            pins = (cell["connections"]["O"][0], *["1"] * 5)
+            self._add_lut(f"spacer.{number}", Table(pins, 0), next(self._fresh))
 
     def _feed_carries(self) -> None:
         """Give each carry stage its own pair of tables wherever they fit one LUT site.

@@ -21,6 +21,8 @@ FASM_FILE = "design.fasm"
 LOG_FILE = "nextpnr.log"
 _AMBITIOUS_MHZ = 400
 _HOLD_PATH = re.compile(r"^Info: +hold +\S+ +(\S+) Source (\S+)\.\w+$", re.MULTILINE)
+_ROUTER_PASS = re.compile(r"iter=(\d+) wires=\d+ overused=(\d+)")
+_MOST_PASSES = 2000
 _WORST_RAM_HOLD_NS = -0.25
 _PLACER = ()
 # On the XC7Z020, nextpnr knows no clock route from the top region to a buffer. An MMCM beside a
@@ -37,6 +39,13 @@ for name, site in sites.items():
         ctx.unbindBel(ctx.cells[name].bel)
     ctx.cells[name].setAttr("BEL", site)
 """
+_RELEASE_SPACERS = """\
+for name, cell in ctx.cells:
+    if name.startswith("spacer."):
+        for pin in range(1, 7):
+            ctx.disconnectPort(name, f"A{pin}")
+"""
+_ROOMY_CELLS = 70_000  # Spacers are added only while the XC7Z020 has plenty of room.
 _SETTINGS = {"router2/estimateWeight": "2.0"}
 
 
@@ -46,20 +55,33 @@ def route(
     """Write ``FASM_FILE`` and ``LOG_FILE`` into ``folder``. The caller judges the timing."""
     tools = toolchain.find()
     netlist.legalize()
+    netlist.add_spacers((_ROOMY_CELLS - len(netlist.cells)) // 4)
     netlist.configure(_SETTINGS)
     netlist.write(folder / "legal.json")
     (folder / "pins.xdc").write_text(constraints)
     (folder / "clocks.py").write_text(_PLACE_CLOCKS)
+    (folder / "spacers.py").write_text(_RELEASE_SPACERS)
     tools.run(
         toolchain.NEXTPNR,
         *("--device", part, "--chipdb", tools.chipdb(part[:7]), "--json", "legal.json"),
         *("-o", "xdc=pins.xdc", "-o", f"fasm={FASM_FILE}", "--report", "timing.json"),
         *("--freq", str(mhz), "--seed", str(seed), "--timing-allow-fail", "--log", LOG_FILE),
+        *("--pre-route", "spacers.py"),
         *_PLACER,
         *(("--pre-place", "clocks.py") if "mmcm" in netlist.cells else ()),
         cwd=folder,
+        watch=stop_if_congested,
     )
     return read_nextpnr_report(folder / "timing.json")
+
+
+def stop_if_congested(line: str) -> None:
+    """The router has no limit of its own, and would try for ever."""
+    if (found := _ROUTER_PASS.search(line)) and int(found[1]) > _MOST_PASSES and int(found[2]):
+        raise TritreeError(
+            f"the design is too congested: {found[2]} wires are still overused after "
+            f"{_MOST_PASSES} passes; try another --seed, or --toolchain vivado"
+        )
 
 
 def route_core(core: Core, board: XilinxBoard, *, seed: int) -> Timing:

@@ -10,6 +10,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from platformdirs import user_cache_path
 
@@ -50,13 +51,13 @@ class Toolchain:
     def chipdb(self, die: str) -> Path:
         return self.root / f"usr/share/nextpnr/himbaechel/xilinx/chipdb-{die}.bin"
 
-    def run(self, program: str, *arguments: str | Path, cwd: Path) -> str:
+    def run(self, program: str, *arguments: str | Path, cwd: Path, **options: Any) -> str:
         """Run a program through the tree's own loader, since the system's C library is older."""
         loader = next(self.root.glob("usr/lib/*-linux-*/ld-linux*"))
         command = [loader, "--library-path", loader.parent, self.root / "usr/bin" / program]
         # nextpnr embeds a Python, which must not pick up the one that runs tritree.
         env = {"PYTHONHOME": str(self.root / "usr"), "PYTHONPATH": ""}
-        return tools.run(program, [*map(str, command), *arguments], cwd=cwd, env=env)
+        return tools.run(program, [*map(str, command), *arguments], cwd=cwd, env=env, **options)
 
 
 def find() -> Toolchain:

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 from tritree.gateware.core import Area
 from tritree.gateware.emit import without_bracketed_names
-from tritree.hw import synthesis
+from tritree.hw import synthesis, tools
 from tritree.hw.shells.clocking import plan_clock
 from tritree.hw.xc7 import fasm
 from tritree.hw.xc7.netlist import Netlist
-from tritree.hw.xc7.route import judge_holds
+from tritree.hw.xc7.route import judge_holds, stop_if_congested
 from tritree.model.errors import TritreeError
 
 PART = "xc7z020clg484-1"
@@ -189,3 +189,24 @@ def test_only_small_hold_violations_into_block_ram_pass():
     for log in (line("-0.40", "a.ram"), line("-0.04", "flop")):
         with pytest.raises(TritreeError, match="hold timing is missed"):
             judge_holds(log, cells)
+
+
+def test_a_router_that_never_finishes_is_stopped():
+    line = "Info:     iter={} wires=125219 overused={} overuse=84 archfail=NA"
+    script = f"echo '{line.format(9, 84)}'; echo '{line.format(9999, 84)}'; exec sleep 600"
+    with pytest.raises(TritreeError, match="84 wires are still overused"):
+        tools.run("nextpnr", ["sh", "-c", script], watch=stop_if_congested)
+
+
+def test_spacers_follow_wide_tables_and_leave_carry_chains_alone(tmp_path):
+    netlist, _ = random_netlist(tmp_path / "netlist.json", 0)
+    pins = {f"I{pin}": [net] for pin, net in enumerate(INPUTS[:6])}
+    netlist.cells.clear()
+    netlist.cells |= {f"wide{n}": cell("LUT6", pins, {"O": [50 + n]}) for n in range(7)}
+    netlist.cells["carry"] = cell("CARRY4", {"S": [50], "DI": ["0"]}, {})
+    netlist.add_spacers(2)
+    spacers = [each for name, each in netlist.cells.items() if name.startswith("spacer.")]
+    assert [(each["type"], each["connections"]["I0"]) for each in spacers] == [
+        ("LUT6", [51]),
+        ("LUT6", [53]),
+    ]
