@@ -12,8 +12,8 @@ from ternary_common import heading, parser, row
 
 import tritree
 from tritree.gateware.core import Options
-from tritree.gateware.ternary.core import TernaryCore
 from tritree.gateware.ternary.fold import Fold
+from tritree.gateware.ternary.plan import plan
 from tritree.gateware.ternary.synapses import Synapses
 from tritree.model import golden
 from tritree.model.formats import Ints
@@ -67,7 +67,7 @@ def zeros(frames: Ints) -> None:
     network = tritree.load("gsc8")
     values = [frames, *golden.trace(network, frames)]
     heading("Layer", "Inputs a cycle", "Zero inputs", "Cycles with only zeros")
-    blocks = TernaryCore(network, Options()).plan.blocks
+    blocks = plan(network, Options()).blocks
     folds = {block.layers[0]: block.fold for block in blocks if block.fold}
     for index, fold in folds.items():
         words = values[index].reshape(-1, fold.inputs)[:, np.unique(fold.live[:, 1])]
