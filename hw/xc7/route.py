@@ -24,7 +24,12 @@ _HOLD_PATH = re.compile(r"^Info: +hold +\S+ +(\S+) Source (\S+)\.\w+$", re.MULTI
 _ROUTER_PASS = re.compile(r"iter=(\d+) wires=\d+ overused=(\d+)")
 _MOST_PASSES = 2000
 _WORST_RAM_HOLD_NS = -0.25
-_PLACER = ()
+_SLACK_BAR = re.compile(r"^Info: \[ *(-?\d+), *-?\d+\) \|(\**)(\+?)", re.MULTILINE)
+_SLACK_LEGEND = re.compile(r"\* represents (\d+) endpoint")
+# In logic as shallow as this, the slowest paths are detours. Routing again against a clock that
+# only a few paths miss removes them. A harder aim, or a larger design, would take hours.
+_SHALLOW_MHZ, _MOST_CELLS_TO_REFINE, _LATE_ENDPOINTS = 140, 8000, 60
+_REFINE = ("--tmg-ripup", "--placer-heap-timingweight", "40", "--placer-heap-critexp", "5")
 # On the XC7Z020, nextpnr knows no clock route from the top region to a buffer. An MMCM beside a
 # pin there would send its output through the fabric, after minutes of searching. The packer
 # rejects a location on anything but a pad, so a script gives them after it.
@@ -46,28 +51,33 @@ for name, cell in ctx.cells:
             ctx.disconnectPort(name, f"A{pin}")
 """
 _ROOMY_CELLS = 70_000  # Spacers are added only while the XC7Z020 has plenty of room.
-_SETTINGS = {"router2/estimateWeight": "2.0"}
 
 
 def route(
     netlist: Netlist, constraints: str, folder: Path, *, part: str, mhz: float, seed: int
 ) -> Timing:
     """Write ``FASM_FILE`` and ``LOG_FILE`` into ``folder``. The caller judges the timing."""
-    tools = toolchain.find()
     netlist.legalize()
     netlist.add_spacers((_ROOMY_CELLS - len(netlist.cells)) // 4)
-    netlist.configure(_SETTINGS)
-    netlist.write(folder / "legal.json")
     (folder / "pins.xdc").write_text(constraints)
     (folder / "clocks.py").write_text(_PLACE_CLOCKS)
     (folder / "spacers.py").write_text(_RELEASE_SPACERS)
+    return _nextpnr(netlist, folder, part, mhz, seed, refine=False)
+
+
+def _nextpnr(
+    netlist: Netlist, folder: Path, part: str, mhz: float, seed: int, *, refine: bool
+) -> Timing:
+    tools = toolchain.find()
+    netlist.configure({"router2/estimateWeight": "1.5" if refine else "2.0"})
+    netlist.write(folder / "legal.json")
     tools.run(
         toolchain.NEXTPNR,
         *("--device", part, "--chipdb", tools.chipdb(part[:7]), "--json", "legal.json"),
         *("-o", "xdc=pins.xdc", "-o", f"fasm={FASM_FILE}", "--report", "timing.json"),
         *("--freq", str(mhz), "--seed", str(seed), "--timing-allow-fail", "--log", LOG_FILE),
         *("--pre-route", "spacers.py"),
-        *_PLACER,
+        *(_REFINE if refine else ()),
         *(("--pre-place", "clocks.py") if "mmcm" in netlist.cells else ()),
         cwd=folder,
         watch=stop_if_congested,
@@ -94,7 +104,27 @@ def route_core(core: Core, board: XilinxBoard, *, seed: int) -> Timing:
         netlist = Netlist(folder / "core.json", TOP_NAME)
         netlist.register_ports("aclk")
         pin = pin_constraint("aclk", board.clock.pins[0], board.clock.standard)
-        return route(netlist, pin, folder, part=board.part, mhz=_AMBITIOUS_MHZ, seed=seed)
+        first = route(netlist, pin, folder, part=board.part, mhz=_AMBITIOUS_MHZ, seed=seed)
+        if first.fmax_mhz < _SHALLOW_MHZ or len(netlist.cells) > _MOST_CELLS_TO_REFINE:
+            return first
+        aim = nearly_met_mhz((folder / LOG_FILE).read_text())
+        if aim <= first.fmax_mhz:
+            return first
+        second = _nextpnr(netlist, folder, board.part, aim, seed, refine=True)
+        return max(first, second, key=lambda timing: timing.fmax_mhz)
+
+
+def nearly_met_mhz(log: str) -> float:
+    """The clock that only a few endpoints miss, by the log's last histogram of slack."""
+    histogram = log.rpartition("Slack histogram")[2]
+    scale = max(map(int, _SLACK_LEGEND.findall(histogram)), default=1)
+    late, period_ps = 0.0, float("inf")
+    for slack, stars, part in _SLACK_BAR.findall(histogram):
+        period_ps = 1e6 / _AMBITIOUS_MHZ - int(slack)
+        late += scale * (len(stars) + len(part) / 2)
+        if late > _LATE_ENDPOINTS:
+            break
+    return round(1e6 / period_ps, 1)
 
 
 def source_of_timing(board: XilinxBoard, seed: int) -> str:

@@ -15,7 +15,7 @@ from tritree.hw import synthesis, tools
 from tritree.hw.shells.clocking import plan_clock
 from tritree.hw.xc7 import fasm
 from tritree.hw.xc7.netlist import Netlist
-from tritree.hw.xc7.route import judge_holds, stop_if_congested
+from tritree.hw.xc7.route import judge_holds, nearly_met_mhz, stop_if_congested
 from tritree.model.errors import TritreeError
 
 PART = "xc7z020clg484-1"
@@ -210,3 +210,17 @@ def test_spacers_follow_wide_tables_and_leave_carry_chains_alone(tmp_path):
         ("LUT6", [51]),
         ("LUT6", [53]),
     ]
+
+
+def test_the_second_route_aims_at_a_clock_that_few_endpoints_miss():
+    log = """Info: Slack histogram:
+Info:  legend: * represents 1 endpoint(s)
+Info: [ -9000,  -8000) |************************************************************
+Info: Slack histogram:
+Info:  legend: * represents 10 endpoint(s)
+Info: [ -3500,  -2500) |+
+Info: [ -2500,  -1500) |**+
+Info: [ -1500,   -500) |******+
+Info: [  -500,    500) |****************
+"""
+    assert nearly_met_mhz(log) == 250
