@@ -154,3 +154,10 @@ def test_kws_learns_a_users_words(tmp_path):
     network = tritree.train("kws", tmp_path, epochs=100)
     assert network.labels == ("high", "low", "_silence_", "_unknown_")
     assert tritree.evaluate(network, tmp_path, split="all").accuracy >= 0.9
+
+
+@pytest.mark.parametrize(
+    ("name", "folder", "least"), [("fsdd", "fsdd", 0.98), ("gsc8", "speech-commands", 0.9)]
+)
+def test_the_shipped_models_reach_their_accuracy(real_data, name, folder, least):
+    assert tritree.evaluate(name, real_data(folder)).accuracy >= least

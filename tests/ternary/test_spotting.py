@@ -61,6 +61,18 @@ def test_silence_and_noise_hold_no_word(tmp_path, capsys):
     assert tritree.run("gsc8", path, continuous=False)[0].label == "_silence_"
 
 
+def test_run_prints_words_with_their_times(real_data, tmp_path, capsys):
+    folder = real_data("speech-commands")
+    gap = np.zeros(24000)
+    words = [soundfile.read(min((folder / word).iterdir()))[0] for word in ("yes", "down")]
+    recording = np.concatenate([gap, words[0], gap, words[1]])
+    soundfile.write(path := tmp_path / "two.wav", recording, 16000)
+    assert main(["run", "gsc8", str(path), "--json"]) == 0
+    first, second = json.loads(capsys.readouterr().out)
+    assert (first["label"], second["label"]) == ("yes", "down")
+    assert 1.5 < first["seconds"] < 3 and 4 < second["seconds"] < 5.5
+
+
 def test_encode_plots_and_prints(tmp_path, capsys):
     path, plot = tmp_path / r"$\tone$.wav", tmp_path / "tone.png"
     soundfile.write(path, np.sin(np.arange(2000) / 9) / 4, 8000)
