@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: setup test demo lint links pins
+.PHONY: setup test demo bench lint links pins
 
 setup: .venv/installed
 	@scripts/tools.sh
@@ -18,6 +18,12 @@ test: setup
 
 demo: setup
 	@scripts/demo.sh "$(DATA)"
+
+# DATA is a folder that holds the data sets by name.
+bench: setup
+	@test -n "$(DATA)" || { echo "make bench needs DATA=folder" >&2; exit 2; }
+	for name in hardware stream encoders paper eeg; do \
+		$(BIN)/python bench/ternary_$$name.py --data "$(DATA)" || exit; done
 
 # Records the versions now installed as the ones that `make setup` asks for.
 pins:
