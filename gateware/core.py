@@ -3,7 +3,7 @@
 from dataclasses import astuple, dataclass
 from typing import Literal, TypeAlias, get_args
 
-from amaranth import Value
+from amaranth import Cat, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -12,6 +12,7 @@ from tritree.model.network import Network
 
 Target: TypeAlias = Literal["generic", "xc7"]
 CLASS_BITS = 8
+PIECE_BITS = 1 << 15  # Amaranth refuses a wire of more than twice this.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +77,19 @@ class Probe:
     layer: int
     valid: Value
     data: Value
+
+
+def probe_wire(name: str, bits: int) -> Value:
+    """A wire of any width, in signals named as ``piece_names`` says."""
+    names = piece_names(name, bits)
+    return Cat(
+        Signal(min(PIECE_BITS, bits - n * PIECE_BITS), name=each) for n, each in enumerate(names)
+    )
+
+
+def piece_names(name: str, bits: int) -> list[str]:
+    """``name`` for the lowest bits, then ``name1``, ``name2`` and so on."""
+    return [f"{name}{piece or ''}" for piece in range(-(-bits // PIECE_BITS))]
 
 
 class Core(wiring.Component):

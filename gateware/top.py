@@ -1,10 +1,10 @@
 """``tritree_top``: a core behind AXI4-Stream ports."""
 
-from amaranth import ClockDomain, Module, Signal
+from amaranth import ClockDomain, Module
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from tritree.gateware.core import Core
+from tritree.gateware.core import Core, probe_wire
 
 TOP_NAME = "tritree_top"
 
@@ -51,5 +51,5 @@ class Top(wiring.Component):
         ]
         for probe in core.probes:
             for part, value in (("valid", probe.valid), ("data", probe.data)):
-                m.d.comb += Signal(len(value), name=f"probe_{probe.layer}_{part}").eq(value)
+                m.d.comb += probe_wire(f"probe_{probe.layer}_{part}", len(value)).eq(value)
         return m

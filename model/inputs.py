@@ -5,9 +5,11 @@ from math import isfinite
 from typing import ClassVar, TypeAlias
 
 from tritree.model.checks import check_int, check_names
+from tritree.model.errors import TritreeError
 from tritree.model.formats import Format
 
 MAX_FRAME_VALUES = 1 << 24
+MAX_PARALLEL_BITS = 64_000
 
 
 @dataclass(frozen=True)
@@ -74,3 +76,13 @@ class Table:
 
 Input: TypeAlias = Image | Signal | Table
 INPUT_KINDS: dict[str, type[Input]] = {kind.kind: kind for kind in (Image, Signal, Table)}
+
+
+def check_parallel(input: Input) -> None:
+    """Refuse a frame that is too wide to be one beat, as a tree network takes it."""
+    source = input.format
+    if source.size * source.bits > MAX_PARALLEL_BITS:
+        raise TritreeError(
+            f"a tree network takes at most {MAX_PARALLEL_BITS // source.bits:,} values, and this "
+            f"{input.kind} has {source.size:,}: make it smaller"
+        )

@@ -14,6 +14,7 @@ from pathlib import Path
 import find_libpython
 from cocotb_tools import config
 
+from tritree.gateware.core import piece_names
 from tritree.gateware.emit import VERILOG_FILE
 from tritree.model.atomic import write_whole
 from tritree.model.errors import TritreeError
@@ -47,7 +48,7 @@ def build_bench(
     """Build around the Verilog in ``folder``, to run about ``cycles``; return the command."""
     probes = " ".join(
         f'tritree_recorder #({design.probe_bits(layer)}, "probe_{layer}.log") probe_{layer} '
-        f"(aclk, live && dut.probe_{layer}_valid, dut.probe_{layer}_data);"
+        f"(aclk, live && dut.probe_{layer}_valid, {_probe_data(design, layer)});"
         for layer in design.probes
     )
     macros = {"IN_BITS": design.in_bits, "OUT_BITS": design.out_bits, "PROBES": probes}
@@ -62,6 +63,11 @@ def build_bench(
     command = ["iverilog", "-g2005", "-s", _BENCH, "-o", "bench.vvp", *sources, *cells]
     run_jobs([Job(command, folder)])
     return ["vvp", "-n", folder / "bench.vvp"]
+
+
+def _probe_data(design: Design, layer: int) -> str:
+    pieces = piece_names(f"dut.probe_{layer}_data", design.probe_bits(layer))
+    return "{" + ", ".join(reversed(pieces)) + "}"
 
 
 def under_cocotb(job: Job) -> Job:

@@ -2,7 +2,7 @@
 
 from amaranth import Cat, Module, Signal
 
-from tritree.gateware.core import CLASS_BITS, Area, Core, Options, Probe, Stage
+from tritree.gateware.core import CLASS_BITS, Area, Core, Options, Probe, Stage, probe_wire
 from tritree.gateware.trees.compare import largest
 from tritree.gateware.trees.function import Net
 from tritree.gateware.trees.logic import Values, add_layer
@@ -10,6 +10,7 @@ from tritree.gateware.trees.netlist import Netlist
 from tritree.gateware.trees.pipeline import Pipeline
 from tritree.gateware.trees.queue import ResultQueue
 from tritree.model.errors import TritreeError
+from tritree.model.inputs import check_parallel
 from tritree.model.network import Network
 
 _DECISION = "decision"
@@ -26,6 +27,7 @@ class TreeCore(Core):
     interval = 1
 
     def __init__(self, network: Network, options: Options) -> None:
+        check_parallel(network.input)
         source = network.input.format
         super().__init__(network, options, lanes=source.size)
         netlist = Netlist(source.size * source.bits)
@@ -52,7 +54,7 @@ class TreeCore(Core):
         parts = [*names, _DECISION, "interface"]
         self.stages = tuple(Stage(name, areas.get(name, Area()), 1) for name in parts)
         self.probes = tuple(
-            Probe(index, Signal(name=f"{name}_valid"), Signal(result.size * result.bits, name=name))
+            Probe(index, Signal(name=f"{name}_valid"), probe_wire(name, result.size * result.bits))
             for index, (name, result) in enumerate(zip(names, network.formats[1:], strict=True))
         )
 

@@ -7,7 +7,7 @@ from tritree.model.checks import check_int
 from tritree.model.data import Dataset, digits_dataset, load_dataset
 from tritree.model.data.digits import DIGITS_CREDIT
 from tritree.model.errors import TritreeError
-from tritree.model.inputs import Image, Signal
+from tritree.model.inputs import Image, Signal, check_parallel
 from tritree.model.network import MAX_LABELS, Network
 from tritree.model.recipes.budget import layer_sizes, least_luts
 from tritree.model.recipes.forest import Plan, grow
@@ -71,8 +71,11 @@ def _within(dataset: Dataset, luts: int, epochs: int | None, seed: int, **notes:
         raise TritreeError(
             f"{classes} classes need at least {least_luts(classes)} LUTs, not {luts}"
         )
+    check_parallel(dataset.input)
     examples = dataset.split("train")
     count = len(examples.classes)
+    if len(set(examples.classes.tolist())) < 2:
+        raise TritreeError(f"{dataset.name}: its training split must hold at least two labels")
     # Pixels have a useful top bit for nothing. A column of numbers has not.
     allowance = (luts - least_luts(classes)) // (6 if images else 3)
     encoder, spent = choose_thresholds(examples, dataset.input.format, allowance)

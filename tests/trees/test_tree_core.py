@@ -1,9 +1,14 @@
+import numpy as np
 import pytest
 from forest import random_frames, random_network
 
 from tritree.gateware.core import Options
 from tritree.gateware.lower import lower
 from tritree.hw.synthesis import synthesize
+from tritree.model.errors import TritreeError
+from tritree.model.inputs import Image
+from tritree.model.layers.trees import Lookup, Threshold
+from tritree.model.network import Network
 from tritree.sim.verify import assert_exact
 
 pytestmark = pytest.mark.filterwarnings("ignore::amaranth.hdl.UnusedElaboratable")
@@ -31,3 +36,19 @@ def test_the_estimate_is_close_to_synthesis(seed):
     assert area.lut == pytest.approx(core.area.lut, rel=0.03)
     assert area.ff == pytest.approx(core.area.ff, rel=0.1)
     assert (area.bram36, area.dsp) == (0, 0)
+
+
+def two_pixels(input, width):
+    sources = np.arange(width) % input.format.size
+    ends = Lookup(np.array([[0], [width - 1]]), np.array([[0, 1], [0, 1]]))
+    return Network(input, (Threshold(sources, np.full(width, 128)), ends), ("a", "b"))
+
+
+def test_a_layer_wider_than_one_wire_is_probed_in_pieces(monkeypatch):
+    monkeypatch.setattr("tritree.gateware.core.PIECE_BITS", 16)
+    assert_exact(lower(two_pixels(Image(3, 3), 41), Options()))
+
+
+def test_a_frame_wider_than_one_beat_is_refused():
+    with pytest.raises(TritreeError, match="at most 8,000 values, and this image has 8,100"):
+        lower(two_pixels(Image(90, 90), 2), Options())
