@@ -14,13 +14,19 @@ _SHIFT, _BEND = 0.02, 0.02
 _GAIN = 0.2  # As a natural logarithm. It thickens and thins strokes.
 
 
-def distort(rng: np.random.Generator, frames: Ints, strength: float) -> Ints:
+def distort(rng: np.random.Generator, frames: Ints, strength: float, smooth: bool = True) -> Ints:
     """A varied copy of each frame, in a batch of images or of rows."""
-    return (distort_images if frames.ndim == 4 else distort_rows)(rng, frames, strength)
+    if frames.ndim == 4:
+        return distort_images(rng, frames, strength, smooth)
+    return distort_rows(rng, frames, strength)
 
 
-def distort_images(rng: np.random.Generator, images: Ints, strength: float) -> Ints:
-    """Turn, stretch, shear, move, bend and brighten each image."""
+def distort_images(rng: np.random.Generator, images: Ints, strength: float, smooth: bool) -> Ints:
+    """Turn, stretch, shear, move, bend and brighten each image.
+
+    ``smooth`` interpolates between pixels. That suits strokes, but it blurs textures and spreads
+    an outline, so that low thresholds see shapes which real images never have.
+    """
     count, sides = len(images), np.array(images.shape[1:3])
     axis = np.linspace(-0.5, 0.5, _GRID)
     points = np.stack(np.meshgrid(axis, axis, indexing="ij"), axis=-1)
@@ -28,7 +34,7 @@ def distort_images(rng: np.random.Generator, images: Ints, strength: float) -> I
     moves = (points.reshape(-1, 2) @ linear).reshape(count, *points.shape)
     moves += rng.normal(0, _SHIFT, (count, 1, 1, 2)) + rng.normal(0, _BEND, moves.shape)
     gains = np.exp(rng.normal(0, _GAIN * strength, count)).astype(np.float32)
-    warped: Ints = _warp(images, (moves * strength * sides).astype(np.float32), gains)
+    warped: Ints = _warp(images, (moves * strength * sides).astype(np.float32), gains, smooth)
     return warped
 
 
@@ -42,7 +48,7 @@ def distort_rows(rng: np.random.Generator, rows: Ints, strength: float) -> Ints:
 
 
 @kernel
-def _warp(images: Any, moves: Any, gains: Any) -> Any:
+def _warp(images: Any, moves: Any, gains: Any, smooth: bool) -> Any:
     count, height, width, channels = images.shape
     result = np.empty_like(images)
     # One more row and column, so that the far neighbour of an edge pixel exists.
@@ -65,6 +71,8 @@ def _warp(images: Any, moves: Any, gains: Any) -> Any:
                 y = np.float32(row) + _blend(line[left, 0], line[left + 1, 0], share)
                 x = np.float32(column) + _blend(line[left, 1], line[left + 1, 1], share)
                 y, x = min(max(y, zero), bottom), min(max(x, zero), right)
+                if not smooth:
+                    y, x = np.rint(y), np.rint(x)
                 i, j = np.uint32(y), np.uint32(x)
                 upper = _blend(source[i, j], source[i, j + 1], x - np.float32(j))
                 lower = _blend(source[i + 1, j], source[i + 1, j + 1], x - np.float32(j))

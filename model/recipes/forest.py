@@ -42,6 +42,7 @@ class Plan:
     pool: int
     teacher_steps: int
     watched: float = 0.1
+    smooth: bool = True
     batch: int = 512
 
 
@@ -51,7 +52,9 @@ def grow(
 ) -> Network:
     """Train on ``examples``, which are the training split of ``dataset``."""
     classes, width = len(dataset.labels), len(encoder.sources)
-    vary = partial(distort, np.random.default_rng(seed), strength=plan.distortion)
+    vary = partial(
+        distort, np.random.default_rng(seed), strength=plan.distortion, smooth=plan.smooth
+    )
     teacher = (
         train_teacher(examples, classes, vary, plan.teacher_steps) if plan.teacher_steps else None
     )

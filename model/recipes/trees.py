@@ -83,8 +83,8 @@ def _within(dataset: Dataset, luts: int, epochs: int | None, seed: int, **notes:
     plan = Plan(
         sizes=layer_sizes(classes, luts - spent),
         epochs=epochs or ceil(steps * Plan.batch / count),
-        # A larger network can learn its examples by heart, so they must vary more.
-        distortion=min(0.35 + luts / 10_000, 0.7) if images else 1.0,
+        distortion=0.4 if images else 1.0,
+        smooth=False,
         pool=min(200_000 + 25 * count, 2_000_000),
         teacher_steps=min(500 + count // 8, 6000),
     )

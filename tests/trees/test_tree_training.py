@@ -124,3 +124,10 @@ def test_a_table_trains_within_its_budget_and_verifies(rings):
 def test_too_small_a_budget_is_refused(rings):
     with pytest.raises(tritree.TritreeError, match=r"2 classes need at least \d+ LUTs, not 10"):
         tritree.train("tree", rings, luts=10)
+
+
+def test_sharp_distortion_invents_no_grey():
+    images = np.random.default_rng(0).integers(0, 2, (5, 9, 7, 1), np.uint8) * 100
+    varied = distort(np.random.default_rng(0), images, 1.0, smooth=False)
+    assert all(len(np.unique(image)) == 2 for image in varied)
+    assert ((varied > 0) != (images > 0)).any()
