@@ -20,8 +20,6 @@ BUILDS = (
     ("mnist-m", "zedboard", "axi"),
     ("gsc8", "zedboard", "axi"),
     ("fsdd", "zedboard", "axi"),
-    ("fsdd", "pynq-z2", "dma"),
-    ("fsdd", "ulx3s", "uart"),
 )
 SHELLS = (("mnist-m", "axi"), ("gsc8", "axi"), ("gsc8", "dma"))
 CLOCK_HZ = 100_000_000
