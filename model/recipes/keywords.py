@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 from torch import nn
 
-from tritree.model import golden
 from tritree.model.data import Dataset, Split, commands, load_dataset
 from tritree.model.data.dataset import TRAIN
 from tritree.model.errors import TritreeError
@@ -18,6 +17,7 @@ from tritree.model.nn.encoders import Fixed
 from tritree.model.nn.ternary import Readout, TernaryConv
 from tritree.model.recipes.filters import BANDS, CALIBRATION_CLIPS, front_end, speech_encoder
 from tritree.model.recipes.speech import Sounds, steps_for, train_behind
+from tritree.model.recipes.validation import validation
 from tritree.model.spotting import BACKGROUND, SILENCE, UNKNOWN
 
 FSDD_CREDIT = "Free Spoken Digit Dataset, by Zohar Jackson and contributors, CC BY-SA 4.0"
@@ -116,12 +116,3 @@ def _train(
     train_behind(front, back, sounds, steps=steps_for(epochs, len(clips)), seed=seed)
     network = export(nn.Sequential(Fixed(*front), back), dataset.input, labels, examples=sample)
     return replace(network, notes={**notes, "epochs": epochs, **validation(network, dataset)})
-
-
-def validation(network: Network, dataset: Dataset) -> dict[str, float]:
-    """The accuracy on the validation split, as a note, if there is such a split."""
-    if not len(dataset.indices("validation")):
-        return {}
-    frames, classes = dataset.split("validation")
-    accuracy = np.mean(golden.classify(network, frames) == classes)
-    return {"validation_accuracy": round(float(accuracy), 4)}
