@@ -22,8 +22,12 @@ demo: setup
 # DATA is a folder that holds the data sets by name.
 bench: setup
 	@test -n "$(DATA)" || { echo "make bench needs DATA=folder" >&2; exit 2; }
+	$(BIN)/python bench/trees_record.py --data "$(DATA)"
+	$(BIN)/python bench/trees_energy.py
+	$(BIN)/python bench/trees_own_data.py $(if $(FASHION),--fashion "$(FASHION)")
 	for name in hardware stream encoders paper eeg; do \
 		$(BIN)/python bench/ternary_$$name.py --data "$(DATA)" || exit; done
+	$(BIN)/python bench/boards.py
 
 # Records the versions now installed as the ones that `make setup` asks for.
 pins:

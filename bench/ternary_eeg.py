@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from common import heading, parser, row
 from scipy import linalg, signal
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from ternary_common import heading, parser, row
 
 from tritree.model import golden
 from tritree.model.data.eeg import Trial, eeg_dataset, eeg_files, eeg_input, read_trials

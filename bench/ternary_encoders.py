@@ -4,7 +4,7 @@ Each fixed threshold is the best of a sweep for error, on other clips where the 
 """
 
 import numpy as np
-from ternary_common import heading, parser, row
+from common import heading, parser, row
 
 from tritree.model.coding import make_encoder, round_trip
 from tritree.model.data import load_dataset

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from amaranth.sim import Simulator
-from ternary_common import heading, parser, row
+from common import heading, parser, row
 
 import tritree
 from tritree.gateware.core import Options

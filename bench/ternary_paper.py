@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from ternary_common import heading, parser, row
+from common import heading, parser, row
 
 from tritree.model import energy, golden
 from tritree.model.data import load_dataset

@@ -7,7 +7,7 @@ right word within 2 s of its clip's start, and any other report is a false alarm
 from pathlib import Path
 
 import numpy as np
-from ternary_common import heading, parser, row
+from common import heading, parser, row
 
 import tritree
 from tritree.model import spotting

@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from ternary_common import heading, row
+from common import heading, row
 
 import tritree
 from tritree.model.energy import ADD_PJ, MULTIPLY_ADD_PJ

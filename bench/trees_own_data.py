@@ -6,9 +6,9 @@ from tempfile import TemporaryDirectory
 from time import process_time
 
 import numpy as np
+from common import heading, row
 from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.ensemble import HistGradientBoostingClassifier
-from ternary_common import heading, row
 
 import tritree
 
@@ -35,7 +35,7 @@ def compare(name: str, data: Path, luts: int, *, boost: bool) -> None:
 def main() -> None:
     arguments = ArgumentParser(description=__doc__)
     arguments.add_argument("--fashion", type=Path, help="the folder of Fashion-MNIST's IDX files")
-    arguments.add_argument("--luts", type=int, default=4000, help="the budget for Fashion-MNIST")
+    arguments.add_argument("--luts", type=int, default=8000, help="the budget for Fashion-MNIST")
     args = arguments.parse_args()
     heading("Data", "Test rows", "Budget", "LUT", "Estimated LUT", "Accuracy", "Boosted", "CPU")
     with TemporaryDirectory() as folder:

@@ -1,4 +1,4 @@
-"""What the ternary benchmarks share."""
+"""What the benchmarks share."""
 
 import os
 from argparse import ArgumentParser
@@ -13,7 +13,7 @@ def parser(about: str | None) -> ArgumentParser:
         type=Path,
         default=default,
         required=default is None,
-        help="the folder that holds fsdd, speech-commands, eegmmidb and radar "
+        help="the folder that holds mnist, fsdd, speech-commands, eegmmidb and radar "
         "(default: TRITREE_DATA)",
     )
     return arguments
