@@ -13,7 +13,12 @@ from cocotb_tools import config
 
 from tritree.model.errors import TritreeError
 from tritree.sim.processes import Job, cores, failure, run_jobs
-from tritree.sim.simulators import choose_simulator, under_cocotb, xilinx_cells
+from tritree.sim.simulators import (
+    choose_simulator,
+    compiler_environment,
+    under_cocotb,
+    xilinx_cells,
+)
 
 _PRIMITIVES = Path(__file__).with_name("shell_primitives.v")
 
@@ -90,5 +95,5 @@ def _build_verilator(folder: Path, top: str, library: list[str]) -> list[str | P
         *("-LDFLAGS", f"-Wl,-rpath,{libraries} -L{libraries} -lcocotbvpi_verilator"),
         *("public.vlt", "top.v", "verilator.cpp", *(["-v", *library] if library else [])),
     ]
-    run_jobs([Job(command, folder, {"MAKEFLAGS": ""})])
+    run_jobs([Job(command, folder, compiler_environment())])
     return [folder / "board"]

@@ -89,6 +89,12 @@ def under_cocotb(job: Job) -> Job:
     return Job([program, *module, *arguments, "+hosted"], job.folder, environment)
 
 
+def compiler_environment() -> dict[str, str]:
+    """For building Verilator's output. conda's calls the compiler that was installed beside it."""
+    beside = Path(locate("verilator") or "").resolve().parent
+    return {"PATH": os.pathsep.join([*os.get_exec_path(), str(beside)]), "MAKEFLAGS": ""}
+
+
 def xilinx_cells() -> Path:
     """Yosys's simulation models of the 7-series primitives."""
     shares = []
@@ -133,9 +139,6 @@ def _build_verilator(folder: Path, sources: list[str], cycles: int, trace: bool)
     level = 0 if cycles < _CYCLES_WORTH_OPTIMISING else 1 if large else 2
     make = ["make", "-f", "Vtop.mk", f"-j{cores()}", f"OPT_FAST=-O{level}", "OPT_GLOBAL=-O0"]
     make += ["--eval", "verilated.o: override OPT_GLOBAL=-O1"]  # It formats all that is recorded.
-    # conda's Verilator calls the compiler that was installed beside it.
-    beside = Path(locate("verilator") or "").resolve().parent
-    environment = {"PATH": os.pathsep.join([*os.get_exec_path(), str(beside)]), "MAKEFLAGS": ""}
     with progress_bar(2, "building the simulator", "step") as bar:
         run_jobs([Job(verilate, folder)], lambda: bar.update(0))
         bar.update()
@@ -143,7 +146,7 @@ def _build_verilator(folder: Path, sources: list[str], cycles: int, trace: bool)
         for pattern, cache in caches.items():
             for cached in cache.glob(pattern):
                 shutil.copy(cached, folder)
-        run_jobs([Job(make, folder, environment)], lambda: bar.update(0))
+        run_jobs([Job(make, folder, compiler_environment())], lambda: bar.update(0))
     for pattern, cache in caches.items():
         for built in folder.glob(pattern):
             with suppress(OSError):  # A cache that cannot be written costs only time.
