@@ -83,7 +83,8 @@ def _within(dataset: Dataset, luts: int, epochs: int | None, seed: int, **notes:
     plan = Plan(
         sizes=layer_sizes(classes, luts - spent),
         epochs=epochs or ceil(steps * Plan.batch / count),
-        distortion=0.4 if images else 1.0,
+        # Scott's rule: the more densely rows fill their space, the less they need blurring.
+        distortion=0.4 if images else count ** (-1 / (dataset.input.format.size + 4)),
         smooth=False,
         pool=min(200_000 + 25 * count, 2_000_000),
         teacher_steps=min(500 + count // 8, 6000),
