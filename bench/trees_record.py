@@ -58,7 +58,7 @@ def main() -> None:
     plot({model: measure(model, args.data / "mnist") for model in MODELS}, args.plot)
     if not args.no_route:
         heading("Model", "Pipeline", "Latency", "Routed MHz")
-        for model, pipeline in (("mnist-m", 1), ("mnist-s", 4), ("dtnn-mlp1", 1)):
+        for model, pipeline in (("mnist-m", 1), ("dtnn-mlp1", 1)):
             routed = tritree.report(model, route=True, pipeline=pipeline)
             row(f"`{model}`", pipeline, routed.latency_cycles, f"{routed.fmax_mhz:.0f}")
 
