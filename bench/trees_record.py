@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 import tritree
 
 MODELS = ("mnist-s", "mnist-m", "mnist-l", "dtnn-mlp1")
+ROUTES = (("mnist-m", 1),)  # Each with its levels of logic between registers.
 # LUTs and accuracy, as their authors report them from Vivado.
 PUBLISHED = {
     "DWN": ((692, 97.1), (1413, 97.9), (4082, 98.3)),
@@ -58,7 +59,7 @@ def main() -> None:
     plot({model: measure(model, args.data / "mnist") for model in MODELS}, args.plot)
     if not args.no_route:
         heading("Model", "Pipeline", "Latency", "Routed MHz")
-        for model, pipeline in (("mnist-m", 1), ("dtnn-mlp1", 1)):
+        for model, pipeline in ROUTES:
             routed = tritree.report(model, route=True, pipeline=pipeline)
             row(f"`{model}`", pipeline, routed.latency_cycles, f"{routed.fmax_mhz:.0f}")
 
