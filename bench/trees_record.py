@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 import tritree
 
 MODELS = ("mnist-s", "mnist-m", "mnist-l", "dtnn-mlp1")
-ROUTES = (("mnist-m", 1),)  # Each with its levels of logic between registers.
+ROUTES = (("mnist-m", 1), ("dtnn-mlp1", 1))  # Each with its levels of logic between registers.
 # LUTs and accuracy, as their authors report them from Vivado.
 PUBLISHED = {
     "DWN": ((692, 97.1), (1413, 97.9), (4082, 98.3)),
