@@ -18,7 +18,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples" / "boards"
 
 def test_own_design(tmp_path, capsys):
     tritree.save(random_network(3, classes=3), tmp_path / "model")
-    runpy.run_path(EXAMPLES / "own_design.py")["main"](str(tmp_path / "model"))
+    runpy.run_path(str(EXAMPLES / "own_design.py"))["main"](str(tmp_path / "model"))
     hardware, software = (line.partition(":")[2] for line in capsys.readouterr().out.splitlines())
     assert hardware == software != " [0, 0, 0]"
 

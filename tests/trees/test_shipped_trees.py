@@ -23,7 +23,7 @@ def test_a_shipped_model_keeps_its_accuracy_and_area(name, accuracy, luts, real_
 
 
 def test_the_example_trains_exports_and_verifies(capsys):
-    result = runpy.run_path(Path(__file__).parents[2] / "examples" / "own_tree.py")["result"]
+    result = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "own_tree.py"))["result"]
     assert result.passed
     assert result.accuracy > 0.93
     assert "0 mismatches" in capsys.readouterr().out
